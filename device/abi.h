@@ -1,0 +1,96 @@
+/* What the host library and device code share: plain structs, valid as C and as CUDA C++. */
+#pragma once
+
+#ifdef __CUDACC_RTC__
+#include "rtc_types.h"
+#else
+#include <stddef.h>
+#include <stdint.h>
+#endif
+
+/* Programs carry device code inside them, so any change to a shared struct or protocol needs a new
+ * number, which the library checks when a module registers. */
+#define FARSHMEM_ABI_VERSION 1
+
+enum farshmem_atomic_op {
+    FARSHMEM_ATOMIC_FETCH,
+    FARSHMEM_ATOMIC_SET, /* a swap, when the old value is wanted */
+    FARSHMEM_ATOMIC_ADD,
+    FARSHMEM_ATOMIC_AND,
+    FARSHMEM_ATOMIC_OR,
+    FARSHMEM_ATOMIC_XOR,
+    FARSHMEM_ATOMIC_COMPARE_SWAP,
+    FARSHMEM_ATOMIC_ADD_FLOAT, /* float or double, by the width */
+    FARSHMEM_ATOMIC_OPS
+};
+
+/* How this PE reaches another's GPU heap: the peer's seat in this node, and these flags. A route of
+ * zero is staged. */
+enum {
+    FARSHMEM_ROUTE_SEAT = 0x0fff,
+    FARSHMEM_ROUTE_MAPPED = 0x1000,
+    FARSHMEM_ROUTE_ATOMICS = 0x2000, /* native atomics, between every pair that maps that heap */
+    FARSHMEM_ROUTE_RDMA = 0x4000,
+    FARSHMEM_ROUTE_PCIE = 0x8000 /* mapped, but reads are slower than writes */
+};
+
+enum farshmem_fault_kind {
+    FARSHMEM_FAULT_NONE,
+    FARSHMEM_FAULT_PE,         /* values: the PE, the number of PEs */
+    FARSHMEM_FAULT_ADDRESS,    /* values: the address, the length */
+    FARSHMEM_FAULT_ALIGNMENT,  /* values: the address, the width */
+    FARSHMEM_FAULT_COMPARISON, /* values: the constant */
+    FARSHMEM_FAULT_SIGNAL_OP,  /* values: the constant */
+    FARSHMEM_FAULT_TEAM,       /* values: the handle */
+    FARSHMEM_FAULT_BUFFER,     /* values: the shared-memory buffer, its length */
+    FARSHMEM_FAULT_WAIT,       /* values: address, comparison, awaited, present, is signed */
+    FARSHMEM_FAULT_COLLECTIVE, /* values: team, a missing PE, mask of missing members 0..63 */
+    FARSHMEM_FAULT_NETWORK,    /* values: the PE, or -1 for a quiet or a full ring */
+    FARSHMEM_FAULT_EXIT        /* shmem_global_exit; values: the status */
+};
+
+/* In pinned host memory. The first thread to fail fills `fault`, and waits for `ending`. */
+struct farshmem_mailbox {
+    struct farshmem_fault {
+        uint32_t kind; /* stored last, as a release */
+        uint32_t block[3], thread[3];
+        uint32_t unused;
+        uint64_t values[5];
+        char call[88];
+    } fault;
+    uint32_t ending; /* set by the host: threads that spin in the library exit */
+};
+
+/* In device memory, zeroed at the start. Hot words have a cache line each. */
+struct farshmem_counters {
+    uint64_t heap_size; /* kept current by the host, for FARSHMEM_CHECKS */
+    uint32_t fault_claimed, pad0[29];
+    uint64_t ring_reserved, pad1[15];
+    uint64_t ring_freed, pad2[15]; /* the last value that was read from the ring itself */
+    uint64_t ring_fenced, ring_quieted, pad3[14];
+    uint64_t inbox_applied;
+    uint32_t inbox_lock, pad4[29];
+};
+
+/* Each module has a copy in constant memory: zero until the GPU side starts, then fixed until
+ * finalize. Mates' heaps lie `stride` apart, in the order of their seats. */
+struct farshmem_state {
+    /* PEs first_direct..first_direct + n_direct - 1 have consecutive seats and native atomics. Such
+     * a PE's copy of an address is at address + direct_bias + (pe - first_direct) * stride. */
+    uint32_t first_direct, n_direct;
+    int64_t direct_bias;
+    uint64_t stride;
+
+    int32_t my_pe, n_pes;
+    int32_t my_seat;
+    uint32_t fence_is_quiet; /* some peer takes data by stores, but atomics through the ring */
+    char *heap;
+    uint64_t timeout_ns;    /* 0: none */
+    const uint16_t *routes; /* for each PE, in device memory */
+    struct farshmem_counters *counters;
+    struct farshmem_mailbox *mailbox;
+    struct farshmem_ring *ring; /* both NULL when every PE is mapped, with native atomics */
+    struct farshmem_inbox *inbox;
+    struct farshmem_teams *teams;
+    uint64_t spare[4];
+};

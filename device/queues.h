@@ -1,0 +1,96 @@
+/* The two queues between a PE's GPU and its host, both in pinned host memory. A GPU's
+ * read-modify-write there is not atomic with the CPU's, so no word has two writers at once. */
+#pragma once
+
+#include "abi.h"
+
+enum {
+    FARSHMEM_PIECE_BYTES = 64 << 10, /* the most that one slot or entry stages */
+    FARSHMEM_UNIT_BYTES = 64,        /* staging space is counted in these */
+    FARSHMEM_STAGING_UNITS = 1 << 16,
+    FARSHMEM_RING_SLOTS = 1 << 14,
+    FARSHMEM_SLOTS_PER_GROUP = 128,
+    FARSHMEM_INBOX_ENTRIES = 1 << 15
+};
+
+/* A piece that starts near the end runs on into the overhang, so that each is contiguous. */
+#define FARSHMEM_STAGING_BYTES                                                                     \
+    (FARSHMEM_STAGING_UNITS * FARSHMEM_UNIT_BYTES + 2 * FARSHMEM_PIECE_BYTES)
+
+/* ---- The ring: kernels post, the host serves. ----
+ *
+ * A position is a ticket in its low half and a count of staging units in its high half, so that one
+ * atomic add reserves both, in the same order. A carry from the low half just wastes a unit. */
+
+enum farshmem_slot_type {
+    FARSHMEM_SLOT_VALUE,  /* a put of up to 8 bytes, held in the slot */
+    FARSHMEM_SLOT_ATOMIC, /* one that fetches nothing */
+    FARSHMEM_SLOT_FENCE,
+    FARSHMEM_SLOT_QUIET, /* the types from here on use the slot's third cell, or are answered */
+    FARSHMEM_SLOT_FETCH,
+    FARSHMEM_SLOT_PUT, /* through the staging space */
+    FARSHMEM_SLOT_GET,
+    FARSHMEM_SLOT_RDMA_PUT, /* the NIC reads or writes this PE's heap */
+    FARSHMEM_SLOT_RDMA_GET
+};
+
+/* A slot's code: the type, the atomic operation, flags, and a length in bytes. */
+enum {
+    FARSHMEM_CODE_TYPE = 0xf,
+    FARSHMEM_CODE_OP_SHIFT = 4,
+    FARSHMEM_CODE_SIGNAL = 1 << 7,   /* an atomic that follows the puts before it */
+    FARSHMEM_CODE_MORE = 1 << 8,     /* a put whose signal is in the next slot */
+    FARSHMEM_CODE_ANSWERED = 1 << 9, /* the poster waits for `answer`, then retires the slot */
+    FARSHMEM_CODE_BYTES_SHIFT = 10
+};
+
+/* Written and read whole, so the tag vouches for the rest with no fence. A tag is the ticket plus
+ * one: never that of the lap before, nor the zero of a new ring. */
+struct __attribute__((aligned(16))) farshmem_cell {
+    uint32_t tag, small;
+    uint64_t large;
+};
+
+struct farshmem_slot {
+    struct farshmem_cell where;  /* the PE, the offset in its heap */
+    struct farshmem_cell what;   /* the code, the operand */
+    struct farshmem_cell extra;  /* unused, the comparand; later rewritten to retire the slot */
+    struct farshmem_cell answer; /* from the host: unused, the fetched value */
+};
+
+struct farshmem_ring {
+    uint64_t freed, pad[15]; /* from the host: the position before which all may be reused */
+    /* For each group of slots, the latest group number written. It lets the host find slots that
+     * lie beyond one that is reserved but still empty. */
+    uint32_t touched[FARSHMEM_RING_SLOTS / FARSHMEM_SLOTS_PER_GROUP];
+    struct farshmem_slot slots[FARSHMEM_RING_SLOTS];
+    unsigned char staging[FARSHMEM_STAGING_BYTES];
+};
+
+/* ---- The inbox: the host posts, GPU code applies. ---- */
+
+enum farshmem_entry_type {
+    FARSHMEM_ENTRY_BYTES, /* up to 16, held in the entry */
+    FARSHMEM_ENTRY_ATOMIC,
+    FARSHMEM_ENTRY_FETCH, /* the old value replaces the operand */
+    FARSHMEM_ENTRY_WRITE, /* from the staging space */
+    FARSHMEM_ENTRY_READ
+};
+
+struct __attribute__((aligned(16))) farshmem_entry {
+    uint64_t offset;
+    uint32_t bytes;
+    uint8_t type, op;
+    uint8_t ordered; /* after all earlier entries; the others may be applied side by side */
+    uint8_t unused;
+    uint64_t data[2]; /* the bytes; the operand and comparand; or the place in the staging space */
+};
+
+struct farshmem_inbox {
+    uint64_t published; /* entries that the draining kernel may apply */
+    uint64_t invited;   /* entries that a thread waiting in the library should apply */
+    uint64_t pad0[14];
+    uint64_t applied, pad1[15]; /* from the GPU */
+    struct farshmem_entry entries[FARSHMEM_INBOX_ENTRIES];
+    unsigned char staging[FARSHMEM_STAGING_BYTES];
+};

@@ -1,0 +1,24 @@
+/* The pause inside every wait on the host:
+ *
+ *     struct fsh_waiter waiter = {0};
+ *     while (!condition)
+ *         if (fsh_pause(&waiter)) fsh_fatal(call, "timed out waiting for ...");
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct fsh_waiter {
+    unsigned rounds;
+    uint64_t since_ns;
+};
+
+/* Drives progress, then spins, yields or sleeps as the wait grows. True once FARSHMEM_TIMEOUT has
+ * passed. */
+bool fsh_pause(struct fsh_waiter *waiter);
+
+/* Names what a pause drives, or NULL. The function returns whether it found work. */
+void fsh_set_progress(bool (*progress)(void));
+
+uint64_t fsh_now_ns(void);

@@ -1,0 +1,50 @@
+/* The kinds of symmetric memory, and where each PE's copy appears in this process. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/job.h"
+
+enum fsh_kind {
+    FSH_HOST_HEAP,
+    FSH_STATIC_DATA,
+    FSH_GPU_HEAP,
+    FSH_CONTROL, /* the library's own host memory: sparse, zeroed at init, never given to a NIC */
+    FSH_KINDS
+};
+
+struct fsh_segment {
+    char *base;          /* this PE's copy */
+    _Atomic size_t size; /* the bytes in use so far; it only grows until finalize */
+    char **copies;       /* by seat: that PE's copy, or NULL where it is not mapped (seat 0 too) */
+};
+
+extern struct fsh_segment fsh_segments[FSH_KINDS];
+
+/* A place in some PE's symmetric memory, already checked. */
+struct fsh_remote {
+    const char *call; /* the public name to blame in messages */
+    char *mapped;     /* its address in this process, or NULL; a GPU address for FSH_GPU_HEAP */
+    size_t offset;
+    int pe;
+    enum fsh_kind kind;
+};
+
+/* The kind of memory that holds `address`, or FSH_KINDS. */
+static inline enum fsh_kind fsh_kind_of(const void *address) {
+    enum fsh_kind kind = FSH_HOST_HEAP;
+    for (; kind < FSH_KINDS; kind++) {
+        size_t size = atomic_load_explicit(&fsh_segments[kind].size, memory_order_acquire);
+        if ((uintptr_t)address - (uintptr_t)fsh_segments[kind].base < size) break;
+    }
+    return kind;
+}
+
+static inline struct fsh_remote fsh_remote_at(const char *call, enum fsh_kind kind, size_t offset,
+                                              int pe) {
+    char *copy = fsh_segments[kind].copies[fsh_job.seat[pe]];
+    return (struct fsh_remote){call, copy ? copy + offset : NULL, offset, pe, kind};
+}

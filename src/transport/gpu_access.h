@@ -1,0 +1,26 @@
+/* Host calls on GPU memory that this process can address. They use the library's own stream, and
+ * never wait for a user's. Thread-safe; not for the progress thread. */
+#pragma once
+
+#include "transport/operation.h"
+
+/* Whether the CPU must not dereference `address`. False, cheaply, until the GPU side has started.
+ */
+bool fsh_is_gpu_memory(const void *address);
+
+/* Either side may be host or GPU memory. Blocking means: `from` may be reused, for a put; `to`
+ * holds the bytes, for a get. Operations keep their order only across fsh_gpu_fence. */
+void fsh_gpu_put(const char *call, void *to, const void *from, size_t bytes,
+                 enum fsh_completion how);
+void fsh_gpu_get(const char *call, void *to, const void *from, size_t bytes,
+                 enum fsh_completion how);
+void fsh_gpu_put_strided(const char *call, void *to, const void *from, struct fsh_strides strides);
+void fsh_gpu_get_strided(const char *call, void *to, const void *from, struct fsh_strides strides);
+void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, void *fetched,
+                    enum fsh_completion how);
+
+void fsh_gpu_fence(const char *call);
+void fsh_gpu_quiet(const char *call);
+
+/* Whether anything above is still under way. */
+bool fsh_gpu_is_busy(void);
