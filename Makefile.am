@@ -1,0 +1,94 @@
+# The build tree has the shape of an installed one (bin/, lib/), and programs find the library by a
+# relative path, so both can be moved. sources.am, which autogen.sh writes, fills the lists below.
+
+pkginclude_HEADERS =
+nobase_pkginclude_HEADERS =
+mppdir = $(pkgincludedir)/mpp
+mpp_HEADERS =
+bin_PROGRAMS =
+check_PROGRAMS =
+check_DATA =
+libinternal_a_SOURCES =
+kernel_sources =
+EXTRA_DIST = autogen.sh
+CLEANFILES =
+
+warnings = -Wall -Wextra
+if WERROR
+warnings += -Werror
+cuda_warnings = -Werror all-warnings
+endif
+
+public_includes = -I$(srcdir)/include -I$(srcdir)
+AM_CPPFLAGS = -include config.h $(public_includes) -I$(srcdir)/src -I$(srcdir)/tests \
+    $(PMIX_CFLAGS:-I%=-isystem %) $(HWLOC_CFLAGS) $(UCX_CFLAGS) $(CUDA_CPPFLAGS) $(needed_flags)
+AM_CFLAGS = -std=gnu11 -D_GNU_SOURCE= -pthread -fPIC -fno-semantic-interposition $(warnings)
+AM_CXXFLAGS = -std=c++17 -pthread $(warnings)
+AM_LDFLAGS = -pthread -Wl,--as-needed \
+    -Wl,-rpath,'$$ORIGIN/$(shell realpath -sm --relative-to=$(@D) lib)'
+ARFLAGS = cr
+AR = ar
+
+# The library. Tools and unit tests link the archive, where internal names are still visible.
+
+noinst_LIBRARIES = libinternal.a
+dependency_libs = $(PMIX_LIBS) $(HWLOC_LIBS) -ldl -lm
+internal_libs = libinternal.a $(dependency_libs)
+soname = libfarshmem.so.0
+
+lib/$(soname): libinternal.a src/libfarshmem.map
+	@$(MKDIR_P) lib
+	$(AM_V_CCLD)$(CC) -shared $(CFLAGS) -pthread -Wl,-soname,$(soname),-z,defs,-z,nodelete \
+	    -Wl,--as-needed,--version-script,$(srcdir)/src/libfarshmem.map $(LDFLAGS) -o $@ \
+	    -Wl,--whole-archive libinternal.a -Wl,--no-whole-archive $(dependency_libs)
+
+lib/libfarshmem.so: lib/$(soname)
+	$(AM_V_at)ln -sf $(soname) $@
+
+all-local: lib/libfarshmem.so
+CLEANFILES += lib/libfarshmem.so lib/$(soname)
+
+install-exec-local: lib/libfarshmem.so
+	$(MKDIR_P) '$(DESTDIR)$(libdir)'
+	$(INSTALL_PROGRAM) lib/$(soname) '$(DESTDIR)$(libdir)'
+	ln -sf $(soname) '$(DESTDIR)$(libdir)/libfarshmem.so'
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(libdir)/libfarshmem.so' '$(DESTDIR)$(libdir)/$(soname)'
+
+# CUDA. The library's kernels become one fatbin a file, which kernel_images.c embeds.
+
+SUFFIXES = .cu .fatbin
+nvcc_compile = $(NVCC) -std=c++17 -O2 $(public_includes) -I$(srcdir)/tests $(needed_flags) \
+    $(cuda_warnings) $(warnings:%=-Xcompiler %) $(NVCCFLAGS) -MMD -MP -MT $@ -MF $@.d -o $@
+nvcc_says = $(if $(AM_V_at),@echo '  NVCC    ' $@;)
+cuda_link = $(CXX) $(CXXFLAGS) $(AM_LDFLAGS) $(LDFLAGS) -o $@
+fatbins = $(kernel_sources:.cu=.fatbin)
+
+.cu.fatbin:
+	@$(MKDIR_P) $(@D)
+	$(nvcc_says)$(nvcc_compile) $(CUDA_GENCODE) -fatbin $<
+
+.cu.o:
+	@$(MKDIR_P) $(@D)
+	$(nvcc_says)$(nvcc_compile) \
+	    $(if $(filter bench/farshmem-%,$@),$(CUDA_GENCODE),$(CUDA_TEST_GENCODE)) -c $<
+
+cuda_dependencies = $(wildcard $(addsuffix /*.d,bench examples device/kernels tests/gpu tests/gpu/*))
+-include $(cuda_dependencies)
+CLEANFILES += $(fatbins) $(cuda_dependencies)
+
+embedding = src/platform/kernel_images.o
+$(embedding): $(fatbins) Makefile
+$(embedding): private needed_flags = -D'KERNEL_FILES(X)=$(patsubst %.cu,X(%),$(notdir $(kernel_sources)))'
+
+# Tests.
+
+test-programs: all $(check_PROGRAMS) $(check_DATA)
+
+check-local:
+	$(srcdir)/tests/run --build-dir . $(TESTS_TO_RUN)
+
+.PHONY: test-programs
+
+include $(srcdir)/sources.am
