@@ -1,5 +1,5 @@
-/* Small exchanges among all PEs, on private memory, for the library's own use. Each is a sync of
- * the world team, with no quiet. */
+/* Small exchanges on private memory, for the library's own use. Each is a sync of the team, or of
+ * the world, with no quiet. */
 #pragma once
 
 #include <stddef.h>
@@ -17,3 +17,11 @@ void fsh_world_spread(const char *call, const uint64_t *values, struct fsh_sprea
 
 void fsh_world_allgather(const char *call, const void *mine, void *all, size_t bytes);
 void fsh_world_sync(const char *call);
+
+/* The same on any team. A spread still names world PEs; an allgather is in the order of ranks. */
+struct fsh_team;
+void fsh_team_spread(const char *call, struct fsh_team *team, const uint64_t *values,
+                     struct fsh_spread *spreads, int count);
+void fsh_team_allgather(const char *call, struct fsh_team *team, const void *mine, void *all,
+                        size_t bytes);
+void fsh_team_sync(const char *call, struct fsh_team *team);
