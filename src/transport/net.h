@@ -10,6 +10,8 @@ void fsh_net_stop(void);
 
 /* Offers a new chunk of this PE's memory to the NIC. Local; peers ask for its key at first use. */
 bool fsh_net_register(enum fsh_kind kind, size_t offset, size_t bytes, const char **reason);
+/* Takes back the chunk at `offset`, if it was registered, before a failed growth unmaps it. */
+void fsh_net_unregister(enum fsh_kind kind, size_t offset);
 
 /* Application threads. These mirror transport.h. */
 void fsh_net_put(const struct fsh_remote *to, const void *local, size_t bytes,
@@ -25,6 +27,9 @@ void fsh_net_atomic(const struct fsh_remote *target, struct fsh_atomic atomic, v
                     enum fsh_completion how);
 void fsh_net_fence(const char *call);
 void fsh_net_quiet(const char *call);
+
+/* Sends open batches now, not when their timer ends. One load when there are none. */
+void fsh_net_push(void);
 
 /* From now on, progress serves the ring (ring.h) and the inbox (inbox.h); or stops doing so. */
 void fsh_net_serve_gpu(bool serve);
