@@ -1,0 +1,77 @@
+/* Argument checks. A check that fails ends the job, with a line that names the call, the argument
+ * and what would be valid. */
+#pragma once
+
+#include "base/report.h"
+#include "memory/segment.h"
+#include "transport/operation.h"
+
+_Noreturn void fsh_reject_pe(const char *call, int pe) __attribute__((cold));
+_Noreturn void fsh_reject_range(const char *call, const char *argument, const void *address,
+                                size_t bytes) __attribute__((cold));
+
+/* The library is between init and finalize. */
+static inline void fsh_check_started(const char *call) {
+    if (FSH_UNLIKELY(fsh_job.n_pes == 0)) fsh_reject_pe(call, 0);
+}
+
+/* Implies fsh_check_started. */
+static inline void fsh_check_pe(const char *call, int pe) {
+    if (FSH_UNLIKELY((unsigned)pe >= (unsigned)fsh_job.n_pes)) fsh_reject_pe(call, pe);
+}
+
+static inline void fsh_check_not_null(const char *call, const char *argument, const void *pointer) {
+    if (FSH_UNLIKELY(!pointer)) fsh_fatal(call, "%s is NULL; it must point to memory", argument);
+}
+
+/* `width` is a power of two. */
+static inline void fsh_check_aligned(const char *call, const char *argument, const void *address,
+                                     size_t width) {
+    if (FSH_UNLIKELY((uintptr_t)address & (width - 1)))
+        fsh_fatal(call, "%s %p is misaligned; it must be a multiple of %zu", argument, address,
+                  width);
+}
+
+/* The length of `nelems` elements. */
+static inline size_t fsh_check_bytes(const char *call, size_t nelems, size_t width) {
+    size_t bytes;
+    if (FSH_UNLIKELY(__builtin_mul_overflow(nelems, width, &bytes)))
+        fsh_fatal(call, "%zu elements of %zu bytes overflow size_t; at most %zu would fit", nelems,
+                  width, SIZE_MAX / width);
+    return bytes;
+}
+
+/* The place on `pe` of a range, not empty, that lies in one kind of the program's symmetric memory.
+ */
+static inline struct fsh_remote fsh_check_remote(const char *call, const char *argument,
+                                                 const void *address, size_t bytes, int pe) {
+    fsh_check_pe(call, pe);
+    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++) {
+        size_t size = atomic_load_explicit(&fsh_segments[kind].size, memory_order_acquire);
+        size_t offset = (uintptr_t)address - (uintptr_t)fsh_segments[kind].base;
+        if (offset < size && bytes <= size - offset) return fsh_remote_at(call, kind, offset, pe);
+    }
+    fsh_reject_range(call, argument, address, bytes);
+}
+
+/* The same for a word that is accessed atomically. */
+static inline struct fsh_remote fsh_check_word(const char *call, const char *argument,
+                                               const void *address, size_t width, int pe) {
+    struct fsh_remote word = fsh_check_remote(call, argument, address, width, pe);
+    fsh_check_aligned(call, argument, address, width);
+    return word;
+}
+
+/* Strides in bytes from strides in elements, for `nblocks` blocks of `bsize` elements. */
+struct fsh_strides fsh_check_strides(const char *call, ptrdiff_t remote, ptrdiff_t local,
+                                     size_t bsize, size_t nblocks, size_t width);
+
+/* The place of the first piece, once all pieces are found to be symmetric. There is at least one.
+ */
+struct fsh_remote fsh_check_strided(const char *call, const char *argument, const void *address,
+                                    struct fsh_strides strides, int pe);
+
+void fsh_check_comparison(const char *call, int cmp);
+
+/* The update that a signal operator stands for. */
+struct fsh_atomic fsh_check_signal(const char *call, uint64_t signal, int sig_op);
