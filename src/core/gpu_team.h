@@ -1,0 +1,16 @@
+/* Teams as kernels see them: a record and a scratch area for each, at the start of the GPU heap. */
+#pragma once
+
+#include "core/team.h"
+
+/* The bytes at the start of the GPU heap that belong to teams; the same on every PE. */
+size_t fsh_gpu_teams_bytes(void);
+
+/* Local, once those bytes are mapped and the predefined teams have their members. Clears the bytes,
+ * and describes every live team. All PEs must sync before any runs a collective. */
+void fsh_gpu_teams_start(const char *call);
+void fsh_gpu_teams_stop(void);
+
+/* Both local. The last leaves the slot's scratch clean for its next team. */
+void fsh_gpu_team_create(const char *call, struct fsh_team *team);
+void fsh_gpu_team_destroy(const char *call, struct fsh_team *team);
