@@ -3,9 +3,17 @@
 
 #include <stdbool.h>
 
+#include "device/abi.h"
+
 /* Collective; cheap once it has succeeded. On failure every PE returns false, and says why. */
 bool fsh_gpu_start(const char *call);
 bool fsh_gpu_has_started(void);
+
+/* Begins each GPU call that cannot start the GPU side: ends the job unless that has started. */
+void fsh_gpu_require(const char *call);
+
+/* What every module holds, once the GPU side has started. Its pointers are for kernels. */
+extern struct farshmem_state fsh_gpu_state;
 
 /* Inside finalize, after the last barrier and before the network stops. */
 void fsh_gpu_stop(void);

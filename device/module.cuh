@@ -1,0 +1,34 @@
+/* The host's half of a translation unit's state: tells the library that it exists. state.cuh
+ * includes this, after it has defined farshmem_device_state. */
+#pragma once
+
+#if !defined(__CUDACC_RTC__) && !defined(FARSHMEM_DRIVER_MODULE)
+
+/* The library calls `locate` when the GPU side runs, and again later for as long as it gives NULL.
+ */
+extern "C" void farshmem_module_add(void *(*locate)(), unsigned abi_version, const char *file);
+extern "C" void farshmem_module_drop(void *(*locate)());
+
+namespace farshmem {
+namespace {
+
+/* Under -rdc this fails until the last translation unit's initializers have run. */
+void *locate_state() {
+    void *address = nullptr;
+    bool had_no_error = cudaPeekAtLastError() == cudaSuccess;
+    if (cudaGetSymbolAddress(&address, farshmem_device_state) == cudaSuccess) return address;
+    if (had_no_error) cudaGetLastError(); /* the program must not find an error of ours */
+    return nullptr;
+}
+
+struct Registration {
+    Registration() noexcept {
+        farshmem_module_add(locate_state, FARSHMEM_ABI_VERSION, __BASE_FILE__);
+    }
+    ~Registration() { farshmem_module_drop(locate_state); }
+} registration;
+
+} // namespace
+} // namespace farshmem
+
+#endif

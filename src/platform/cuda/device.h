@@ -1,0 +1,49 @@
+/* The GPUs that this process sees, and the one that it uses. Throughout this folder a `reason`
+ * lasts until the thread's next failure, and a function that takes `call` ends the job on error. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "platform/cuda/optional.h"
+
+enum { FSH_UUID_BYTES = 16, FSH_BUS_ID_BYTES = 16 };
+
+struct fsh_cuda_device {
+    char name[64];
+    char bus_id[FSH_BUS_ID_BYTES]; /* "0000:3B:00.0" */
+    unsigned char uuid[FSH_UUID_BYTES];
+    size_t memory;
+    int ordinal;
+    int architecture; /* 90 for sm_90 */
+    int multiprocessors;
+    bool shares_memory; /* through virtual memory management and POSIX descriptors */
+    bool rdma_capable;
+    bool orders_rdma_writes; /* a NIC's writes need no flush before a flag that came another way */
+    bool under_mps;
+};
+
+/* What one GPU can do to another's memory. */
+struct fsh_cuda_link {
+    bool access, atomics;
+};
+
+/* Loads and initialises the driver, once. */
+bool fsh_cuda_load(const char **reason);
+
+/* The GPU of the calling thread's context, or -1. Never loads or initialises the driver. */
+int fsh_cuda_current_device(void);
+
+FSH_NEEDS_CUDA int fsh_cuda_driver_version(void);
+FSH_NEEDS_CUDA int fsh_cuda_device_count(void);
+FSH_NEEDS_CUDA void fsh_cuda_describe(int ordinal, struct fsh_cuda_device *device);
+FSH_NEEDS_CUDA struct fsh_cuda_link fsh_cuda_link(int from_ordinal, int to_ordinal);
+
+/* Adopts the calling thread's context. If it has none, makes that of GPU `fallback` current. */
+FSH_NEEDS_CUDA bool fsh_cuda_adopt_context(int fallback, const char **reason);
+
+/* The GPU of the adopted context. */
+extern struct fsh_cuda_device fsh_cuda_device;
+
+/* Runs `work` with the adopted context current. */
+FSH_NEEDS_CUDA void fsh_cuda_with_context(void (*work)(void *), void *argument);

@@ -1,0 +1,47 @@
+/* The library's own kernels, from device/kernels/, and the modules that hold device code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "platform/cuda/stream.h"
+
+typedef struct CUfunc_st *fsh_kernel;
+typedef struct CUmod_st *fsh_module;
+struct CUlib_st;
+
+FSH_NEEDS_CUDA bool fsh_cuda_load_kernels(const char **reason);
+FSH_NEEDS_CUDA void fsh_cuda_unload_kernels(void);
+
+/* The library's module number `index`, or NULL past the last. */
+FSH_NEEDS_CUDA fsh_module fsh_cuda_own_module(size_t index);
+
+/* Finds an extern "C" kernel and loads its code. Do this while the GPU side starts: later, the load
+ * could wait behind a kernel that waits for this one. */
+FSH_NEEDS_CUDA fsh_kernel fsh_cuda_kernel(const char *call, const char *name);
+
+/* Lets a kernel have more than 48 KiB of dynamic shared memory. False if this GPU lacks so much. */
+FSH_NEEDS_CUDA bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes);
+
+struct fsh_launch {
+    unsigned blocks, threads, shared_bytes;
+    fsh_stream stream;
+};
+
+/* `arguments` points to each of the kernel's arguments. */
+FSH_NEEDS_CUDA void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct fsh_launch launch,
+                                    void **arguments);
+
+/* Launches so that all blocks run at once. */
+FSH_NEEDS_CUDA bool fsh_cuda_launch_together(fsh_kernel kernel, const unsigned grid[3],
+                                             const unsigned block[3], size_t shared_bytes,
+                                             fsh_stream stream, void **arguments,
+                                             const char **reason);
+
+/* How many blocks can run at once on the whole GPU, or -1. */
+FSH_NEEDS_CUDA int fsh_cuda_resident_blocks(fsh_kernel kernel, unsigned threads,
+                                            size_t shared_bytes, const char **reason);
+
+/* A global variable of a module, or NULL. */
+FSH_NEEDS_CUDA void *fsh_cuda_global(fsh_module module, const char *name, size_t *bytes);
+FSH_NEEDS_CUDA fsh_module fsh_cuda_module_of(struct CUlib_st *library, const char **reason);

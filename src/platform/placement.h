@@ -1,0 +1,17 @@
+/* Which NIC and which CPUs are near this PE's GPU. Until the GPU side has started, that GPU is the
+ * calling thread's, or else the one that the library would pick by local rank. */
+#pragma once
+
+/* The nearest active RDMA device, such as "mlx5_0"; node mates are spread over equally near ones.
+ * NULL when there is none, which is found out without reading the topology. */
+const char *fsh_nearest_nic(void);
+
+/* Says which GPU the PE has, once that is known. */
+void fsh_placement_set_gpu(const char *bus_id);
+
+/* Binds the calling thread, and so the memory that it first touches, to those of its CPUs that are
+ * near the GPU. If none is, or there is no GPU, it does nothing. */
+void fsh_bind_near_gpu(void);
+
+/* The same, for the length of one call. */
+void fsh_run_near_gpu(void (*work)(void *), void *argument);
