@@ -26,7 +26,7 @@ enum farshmem_slot_type {
     FARSHMEM_SLOT_VALUE,  /* a put of up to 8 bytes, held in the slot */
     FARSHMEM_SLOT_ATOMIC, /* one that fetches nothing */
     FARSHMEM_SLOT_FENCE,
-    FARSHMEM_SLOT_QUIET, /* the types from here on use the slot's third cell, or are answered */
+    FARSHMEM_SLOT_QUIET,
     FARSHMEM_SLOT_FETCH,
     FARSHMEM_SLOT_PUT, /* through the staging space */
     FARSHMEM_SLOT_GET,
@@ -39,24 +39,27 @@ enum {
     FARSHMEM_CODE_TYPE = 0xf,
     FARSHMEM_CODE_OP_SHIFT = 4,
     FARSHMEM_CODE_SIGNAL = 1 << 7,   /* an atomic that follows the puts before it */
-    FARSHMEM_CODE_MORE = 1 << 8,     /* a put whose signal is in the next slot */
+    FARSHMEM_CODE_MORE = 1 << 8,     /* a put whose signal is about to be posted */
     FARSHMEM_CODE_ANSWERED = 1 << 9, /* the poster waits for `answer`, then retires the slot */
     FARSHMEM_CODE_BYTES_SHIFT = 10
 };
 
-/* Written and read whole, so the tag vouches for the rest with no fence. A tag is the ticket plus
- * one: never that of the lap before, nor the zero of a new ring. */
+/* The GPU writes and reads a cell whole, so the tag vouches for the rest with no fence. */
 struct __attribute__((aligned(16))) farshmem_cell {
     uint32_t tag, small;
     uint64_t large;
 };
 
+/* The first two cells are tagged with the ticket plus one: never the tag of the lap before, nor the
+ * zero of a new ring. Only answered slots use the other two, which the host clears afterwards. */
 struct farshmem_slot {
-    struct farshmem_cell where;  /* the PE, the offset in its heap */
-    struct farshmem_cell what;   /* the code, the operand */
-    struct farshmem_cell extra;  /* unused, the comparand; later rewritten to retire the slot */
-    struct farshmem_cell answer; /* from the host: unused, the fetched value */
+    struct farshmem_cell where;  /* the PE, and the offset in its heap */
+    struct farshmem_cell what;   /* the code, and the operand or local offset */
+    struct farshmem_cell extra;  /* a comparand; later, word that the answer has been read */
+    struct farshmem_cell answer; /* from the host: the fetched value */
 };
+
+enum { FARSHMEM_TAG_COMPARAND = 1, FARSHMEM_TAG_ANSWER, FARSHMEM_TAG_RETIRED };
 
 struct farshmem_ring {
     uint64_t freed, pad[15]; /* from the host: the position before which all may be reused */
@@ -70,19 +73,21 @@ struct farshmem_ring {
 /* ---- The inbox: the host posts, GPU code applies. ---- */
 
 enum farshmem_entry_type {
-    FARSHMEM_ENTRY_BYTES, /* up to 16, held in the entry */
+    FARSHMEM_ENTRY_STORE, /* 1, 2, 4, 8 or 16 aligned bytes, held in the entry */
     FARSHMEM_ENTRY_ATOMIC,
     FARSHMEM_ENTRY_FETCH, /* the old value replaces the operand */
-    FARSHMEM_ENTRY_WRITE, /* from the staging space */
-    FARSHMEM_ENTRY_READ
+    FARSHMEM_ENTRY_WRITE, /* aligned 16-byte vectors, from the staging space */
+    FARSHMEM_ENTRY_READ   /* the same, to the staging space */
 };
+
+/* The most that one entry moves: what a warp has in flight at once. */
+enum { FARSHMEM_ENTRY_BYTES = 4096 };
 
 struct __attribute__((aligned(16))) farshmem_entry {
     uint64_t offset;
-    uint32_t bytes;
+    uint32_t run; /* entries of one run may be applied side by side; runs count up, in order */
+    uint16_t bytes;
     uint8_t type, op;
-    uint8_t ordered; /* after all earlier entries; the others may be applied side by side */
-    uint8_t unused;
     uint64_t data[2]; /* the bytes; the operand and comparand; or the place in the staging space */
 };
 
@@ -90,7 +95,8 @@ struct farshmem_inbox {
     uint64_t published; /* entries that the draining kernel may apply */
     uint64_t invited;   /* entries that a thread waiting in the library should apply */
     uint64_t pad0[14];
-    uint64_t applied, pad1[15]; /* from the GPU */
+    uint64_t applied;          /* from the GPU */
+    uint64_t drains, pad1[14]; /* from the GPU: how many draining kernels have ended */
     struct farshmem_entry entries[FARSHMEM_INBOX_ENTRIES];
     unsigned char staging[FARSHMEM_STAGING_BYTES];
 };

@@ -1,0 +1,123 @@
+// Operations on one word: p, g, atomics and signals. A direct peer costs a multiply-add and one
+// instruction. Everything else is out of line.
+#pragma once
+
+#include <shmem_constants.h>
+
+#include "peers.cuh"
+#include "ring.cuh"
+
+namespace farshmem {
+
+FARSHMEM_INLINE unsigned code_op(uint32_t code) { return code >> FARSHMEM_CODE_OP_SHIFT & 7; }
+FARSHMEM_INLINE unsigned code_bytes(uint32_t code) { return code >> FARSHMEM_CODE_BYTES_SHIFT; }
+
+// Plain loads and stores need no native atomics.
+FARSHMEM_INLINE bool allows(unsigned route, bool is_plain) {
+    return route & FARSHMEM_ROUTE_MAPPED && (is_plain || route & FARSHMEM_ROUTE_ATOMICS);
+}
+
+// A store or an atomic that fetches nothing, as a slot's code describes it.
+FARSHMEM_OUTLINE void send_word(const char *call, void *dest, uint64_t operand, int pe,
+                                uint32_t code) {
+    const unsigned route = route_to(call, pe), op = code_op(code), width = code_bytes(code);
+    const bool is_store = op == FARSHMEM_ATOMIC_SET;
+    // A signal releases what went by stores, to the acquire in the target's wait.
+    if (code & FARSHMEM_CODE_SIGNAL && route & FARSHMEM_ROUTE_MAPPED) fence_system();
+    if (!allows(route, is_store))
+        post(uint32_t(reserve_slot(call)), code, pe, heap_offset(dest), operand);
+    else if (is_store)
+        store_word(routed_address(dest, route), width, operand);
+    else
+        update_word(op, width, routed_address(dest, route), operand, 0);
+}
+
+FARSHMEM_OUTLINE uint64_t fetch_word(const char *call, void *dest, uint64_t operand,
+                                     uint64_t compare, int pe, uint32_t code) {
+    const unsigned route = route_to(call, pe), op = code_op(code);
+    if (allows(route, op == FARSHMEM_ATOMIC_FETCH))
+        return update_word(op, code_bytes(code), routed_address(dest, route), operand, compare);
+    const auto ticket = uint32_t(reserve_slot(call));
+    if (op == FARSHMEM_ATOMIC_COMPARE_SWAP)
+        store_relaxed(&slot_at(ticket)->extra, {FARSHMEM_TAG_COMPARAND, 0, compare});
+    return ask(call, ticket, code, pe, heap_offset(dest), operand);
+}
+
+template <class T>
+FARSHMEM_INLINE void put_value(const char *call, T *dest, Same<T> value, int pe) {
+    check_address(call, dest, sizeof(T), sizeof(T));
+    if (is_direct(pe)) return store_relaxed(direct_address(dest, pe), value);
+    send_word(call, dest, bit_cast<Bits<T>>(value), pe,
+              slot_code(FARSHMEM_SLOT_VALUE, sizeof(T), FARSHMEM_ATOMIC_SET));
+}
+
+template <class T> FARSHMEM_INLINE T get_value(const char *call, const T *source, int pe) {
+    check_address(call, source, sizeof(T), sizeof(T));
+    if (is_direct(pe)) return load_relaxed(direct_address(source, pe));
+    // Something narrower than an atomic is cut from the word around it.
+    constexpr unsigned width = sizeof(T) < 4 ? 4 : sizeof(T);
+    const int inside = sizeof(T) < 4 ? reinterpret_cast<uintptr_t>(source) % 4 : 0;
+    const uint64_t word = fetch_word(call, displaced(const_cast<T *>(source), -inside), 0, 0, pe,
+                                     slot_code(FARSHMEM_SLOT_FETCH, width, FARSHMEM_ATOMIC_FETCH));
+    return bit_cast<T>(Bits<T>(word >> 8 * inside));
+}
+
+// `flags` may make it a signal: a release of the puts before it.
+template <farshmem_atomic_op op, uint32_t flags = 0, class T>
+FARSHMEM_INLINE void atomic(const char *call, T *dest, Same<T> value, int pe) {
+    check_address(call, dest, sizeof(T), sizeof(T));
+    const auto operand = bit_cast<Bits<T>>(value);
+    if (!is_direct(pe))
+        return send_word(call, dest, operand, pe,
+                         slot_code(FARSHMEM_SLOT_ATOMIC, sizeof(T), op) | flags);
+    auto *at = reinterpret_cast<Bits<T> *>(direct_address(dest, pe));
+    if (flags & FARSHMEM_CODE_SIGNAL) fence_system(); // pairs with the acquire in a wait or test
+    if (op == FARSHMEM_ATOMIC_SET)
+        raw::store(at, operand);
+    else
+        update(op, at, operand);
+}
+
+template <farshmem_atomic_op op, class T>
+FARSHMEM_INLINE T fetch_atomic(const char *call, T *dest, Same<T> value, int pe,
+                               Same<T> cond = {}) {
+    using W = Bits<T>;
+    check_address(call, dest, sizeof(T), sizeof(T));
+    const W operand = bit_cast<W>(value), compare = bit_cast<W>(cond);
+    if (is_direct(pe))
+        return bit_cast<T>(
+            update(op, reinterpret_cast<W *>(direct_address(dest, pe)), operand, compare));
+    return bit_cast<T>(W(fetch_word(call, dest, operand, compare, pe,
+                                    slot_code(FARSHMEM_SLOT_FETCH, sizeof(T), op))));
+}
+
+// Programs spin on these two, perhaps for a word that only the inbox can change.
+template <class T> FARSHMEM_INLINE T atomic_fetch(const char *call, const T *source, int pe) {
+    poll();
+    return get_value(call, source, pe);
+}
+
+template <class T>
+FARSHMEM_INLINE T compare_swap(const char *call, T *dest, Same<T> cond, Same<T> value, int pe) {
+    poll();
+    return fetch_atomic<FARSHMEM_ATOMIC_COMPARE_SWAP>(call, dest, value, pe, cond);
+}
+
+template <uint32_t flags = 0>
+FARSHMEM_INLINE void signal_op(const char *call, uint64_t *sig_addr, uint64_t signal, int sig_op,
+                               int pe) {
+    if (sig_op == SHMEM_SIGNAL_SET)
+        atomic<FARSHMEM_ATOMIC_SET, flags>(call, sig_addr, signal, pe);
+    else if (sig_op == SHMEM_SIGNAL_ADD)
+        atomic<FARSHMEM_ATOMIC_ADD, flags>(call, sig_addr, signal, pe);
+    else
+        fail(call, FARSHMEM_FAULT_SIGNAL_OP, int64_t{sig_op});
+}
+
+FARSHMEM_INLINE uint64_t signal_fetch(const char *call, const uint64_t *sig_addr) {
+    check_address(call, sig_addr, sizeof *sig_addr, sizeof *sig_addr);
+    poll();
+    return load_acquire(sig_addr);
+}
+
+} // namespace farshmem

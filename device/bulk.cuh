@@ -1,0 +1,142 @@
+// Put and get through a caller's shared memory. From sm_90 on, one thread drives the SM's bulk-copy
+// engine, which keeps far more bytes in flight than registers can hold.
+#pragma once
+
+#include "rma.cuh"
+
+namespace farshmem {
+
+constexpr size_t BULK_LEAST_BUFFER = 2048;
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && !defined(FARSHMEM_EMULATED)
+
+// The buffer holds a barrier for each stage, then the stages. Chunks go round the stages in turn:
+// loaded, awaited at the stage's barrier, and stored.
+class BulkPipeline {
+  public:
+    __device__ BulkPipeline(void *buffer, size_t buffer_bytes) {
+        const auto start = uint32_t(__cvta_generic_to_shared(buffer));
+        barriers = start;
+        stages = (start + 8 * STAGES + 127) & ~127U;
+        chunk = (start + uint32_t(buffer_bytes) - stages) / STAGES & ~127U;
+    }
+
+    // All three are multiples of 16.
+    __device__ void copy(char *to, const char *from, size_t bytes) const {
+        for (unsigned s = 0; s < STAGES; s++)
+            asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(barriers + 8 * s) : "memory");
+        fence_engine(); // the engine sees the barriers, and the source as the group left it
+
+        size_t loaded = 0;
+        for (unsigned s = 0; s < STAGES && loaded < bytes; s++, loaded += chunk)
+            load(s, from + loaded, lesser(bytes - loaded, chunk));
+        unsigned turn = 0;
+        for (size_t stored = 0; stored < bytes; stored += chunk, turn++) {
+            await(turn % STAGES, turn / STAGES % 2);
+            store(to + stored, turn % STAGES, lesser(bytes - stored, chunk));
+            if (turn == 0 || loaded >= bytes) continue;
+            asm volatile("cp.async.bulk.wait_group.read 1;" ::
+                             : "memory"); // the stage before is free
+            load((turn - 1) % STAGES, from + loaded, lesser(bytes - loaded, chunk));
+            loaded += chunk;
+        }
+
+        asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+        fence_engine(); // a later fence or signal covers the engine's stores
+        for (unsigned s = 0; s < STAGES; s++)
+            asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(barriers + 8 * s) : "memory");
+    }
+
+  private:
+    static constexpr unsigned STAGES = 8;
+
+    static __device__ void fence_engine() { asm volatile("fence.proxy.async;" ::: "memory"); }
+
+    __device__ void load(unsigned stage, const char *from, uint32_t bytes) const {
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %3;\n"
+                     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%1], [%2], %3, [%0];" ::"r"(barriers + 8 * stage),
+                     "r"(stages + stage * chunk), "l"(from), "r"(bytes)
+                     : "memory");
+    }
+
+    __device__ void await(unsigned stage, unsigned parity) const {
+        for (unsigned arrived = 0; !arrived;)
+            asm volatile("{ .reg .pred p;\n"
+                         "mbarrier.try_wait.parity.shared.b64 p, [%1], %2;\n"
+                         "selp.u32 %0, 1, 0, p; }"
+                         : "=r"(arrived)
+                         : "r"(barriers + 8 * stage), "r"(parity)
+                         : "memory");
+    }
+
+    __device__ void store(char *to, unsigned stage, uint32_t bytes) const {
+        asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;\n"
+                     "cp.async.bulk.commit_group;" ::"l"(to),
+                     "r"(stages + stage * chunk), "r"(bytes)
+                     : "memory");
+    }
+
+    uint32_t barriers, stages, chunk;
+};
+
+// False, with nothing done, unless both sides are global memory and equally aligned.
+template <class G, Source source>
+FARSHMEM_INLINE bool try_bulk_copy(void *dest, const void *origin, size_t bytes, void *buffer,
+                                   size_t buffer_bytes) {
+    auto *to = static_cast<char *>(dest);
+    const auto *from = static_cast<const char *>(origin);
+    if (bytes < BULK_LEAST_BUFFER || (to - from) % 16 || !__isGlobal(to) || !__isGlobal(from))
+        return false;
+    const unsigned head = -reinterpret_cast<uintptr_t>(to) % 16, tail = (bytes - head) % 16;
+    if (head) copy_edge<G, source>(to, from, head);
+    if (tail) copy_edge<G, source>(to + bytes - tail, from + bytes - tail, tail);
+    if (G::rank() == 0)
+        BulkPipeline(buffer, buffer_bytes).copy(to + head, from + head, bytes - head - tail);
+    return true;
+}
+
+#else
+
+template <class G, Source>
+FARSHMEM_INLINE bool try_bulk_copy(void *, const void *, size_t, void *, size_t) {
+    return false;
+}
+
+#endif
+
+// The same on every architecture, so that a program that runs on one runs on all.
+FARSHMEM_INLINE void check_buffer(const char *call, const void *buffer, size_t bytes) {
+    const auto number = reinterpret_cast<uintptr_t>(buffer);
+    bool usable = buffer && number % 16 == 0 && bytes >= BULK_LEAST_BUFFER;
+#ifndef FARSHMEM_EMULATED
+    usable = usable && __isShared(buffer);
+#endif
+    if (!usable) fail(call, FARSHMEM_FAULT_BUFFER, number, bytes);
+}
+
+template <class G>
+FARSHMEM_INLINE void put_via_shared(const char *call, void *dest, const void *source, size_t bytes,
+                                    int pe, void *buffer, size_t buffer_bytes) {
+    check_buffer(call, buffer, buffer_bytes);
+    check_address(call, dest, bytes);
+    G::sync();
+    void *mapped = mapped_address(dest, pe);
+    if (!mapped || !try_bulk_copy<G, OWN>(mapped, source, bytes, buffer, buffer_bytes))
+        put_share<G>(call, dest, source, bytes, pe, FARSHMEM_CODE_ANSWERED);
+    G::sync();
+}
+
+template <class G>
+FARSHMEM_INLINE void get_via_shared(const char *call, void *dest, const void *source, size_t bytes,
+                                    int pe, void *buffer, size_t buffer_bytes) {
+    check_buffer(call, buffer, buffer_bytes);
+    check_address(call, source, bytes);
+    G::sync();
+    const void *mapped = mapped_address(source, pe);
+    if (!mapped || !try_bulk_copy<G, FOREIGN>(dest, mapped, bytes, buffer, buffer_bytes))
+        get_share<G>(call, dest, source, bytes, pe, FARSHMEM_CODE_ANSWERED);
+    G::sync();
+}
+
+} // namespace farshmem

@@ -1,0 +1,127 @@
+// The one copy routine, for a thread, a warp or a block. A copy's speed is the bytes in flight over
+// the memory's latency, so each thread issues several wide loads before its first store.
+#pragma once
+
+#include "group.cuh"
+
+namespace farshmem {
+
+// A caller's own data may be in any address space, and in the L1 cache. What another PE or the host
+// writes is read past that cache, which could hold an old copy.
+enum Source { OWN, FOREIGN };
+
+template <Source source, class W> FARSHMEM_INLINE W read(const W *at) {
+    if constexpr (source == FOREIGN)
+        return raw::load(at);
+    else
+        return *at;
+}
+
+// Calls store(i, load(i)) for each i below `count`, with `depth` loads in flight in each thread.
+template <class G, int depth, class Load, class Store>
+FARSHMEM_INLINE void in_batches(size_t count, Load load, Store store) {
+    const unsigned step = G::size();
+    FARSHMEM_NO_UNROLL
+    for (size_t first = G::rank(); first < count; first += size_t{depth} * step) {
+        const auto left = unsigned(lesser(count - first, size_t{depth} * step));
+        decltype(load(first)) held[depth];
+        FARSHMEM_UNROLL
+        for (unsigned k = 0; k < depth; k++)
+            if (k * step < left) held[k] = load(first + size_t{k} * step);
+        FARSHMEM_UNROLL
+        for (unsigned k = 0; k < depth; k++)
+            if (k * step < left) store(first + size_t{k} * step, held[k]);
+    }
+}
+
+template <class G, Source source, class W, int depth>
+FARSHMEM_INLINE void copy_words(void *to, const void *from, size_t bytes) {
+    in_batches<G, depth>(
+        bytes / sizeof(W), [=](size_t i) { return read<source>(static_cast<const W *>(from) + i); },
+        [=](size_t i, W word) { static_cast<W *>(to)[i] = word; });
+}
+
+// Eight vectors fill half of the 64 registers that a block of 1024 threads may use.
+constexpr int VECTORS_IN_FLIGHT = 8;
+constexpr int WORDS_IN_FLIGHT = 4;
+
+struct VectorPair {
+    uint4 low, high;
+
+    // The 16 bytes that start `skew` bytes into the pair.
+    __device__ uint4 window(unsigned skew) const {
+        const bool by8 = skew & 8, by4 = skew & 4;
+        const unsigned a = by8 ? low.z : low.x, b = by8 ? low.w : low.y, c = by8 ? high.x : low.z;
+        const unsigned d = by8 ? high.y : low.w, e = by8 ? high.z : high.x;
+        const unsigned f = by8 ? high.w : high.y;
+        const unsigned w[5] = {by4 ? b : a, by4 ? c : b, by4 ? d : c, by4 ? e : d, by4 ? f : e};
+        const unsigned bits = skew % 4 * 8;
+        return {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits),
+                __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
+    }
+};
+
+// `to` is aligned and `from` is not, so each vector is cut from two aligned ones.
+template <class G, Source source>
+FARSHMEM_INLINE void copy_skewed(char *to, const char *from, size_t bytes, unsigned skew) {
+    const auto *aligned = reinterpret_cast<const uint4 *>(from - skew);
+    in_batches<G, VECTORS_IN_FLIGHT / 2>(
+        bytes / 16,
+        [=](size_t i) {
+            return VectorPair{read<source>(aligned + i), read<source>(aligned + i + 1)};
+        },
+        [=](size_t i, const VectorPair &pair) {
+            reinterpret_cast<uint4 *>(to)[i] = pair.window(skew);
+        });
+}
+
+// The low bits that are set in either address or the length.
+FARSHMEM_INLINE unsigned misalignment(const void *to, const void *from, size_t bytes) {
+    return (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 16;
+}
+
+// Uses the widest word that fits, so that an aligned element is never seen half written.
+template <class G, Source source>
+FARSHMEM_INLINE void copy_narrow(char *to, const char *from, size_t bytes) {
+    const unsigned odd = misalignment(to, from, bytes);
+    if (odd % 8 == 0) return copy_words<G, source, uint64_t, WORDS_IN_FLIGHT>(to, from, bytes);
+    if (odd % 4 == 0) return copy_words<G, source, uint32_t, WORDS_IN_FLIGHT>(to, from, bytes);
+    if (odd % 2 == 0) return copy_words<G, source, uint16_t, WORDS_IN_FLIGHT>(to, from, bytes);
+    copy_words<G, source, uint8_t, WORDS_IN_FLIGHT>(to, from, bytes);
+}
+
+template <class G, Source source>
+FARSHMEM_OUTLINE void copy_edge(char *to, const char *from, unsigned bytes) {
+    copy_narrow<G, source>(to, from, bytes);
+}
+
+// Peels both ends until the rest is stored as vectors. No load strays outside the source.
+template <class G, Source source>
+FARSHMEM_OUTLINE void copy_ragged(char *to, const char *from, size_t bytes) {
+    if (bytes < 64 + WORDS_IN_FLIGHT * G::size()) return copy_edge<G, source>(to, from, bytes);
+
+    unsigned head = -reinterpret_cast<uintptr_t>(to) % 16;
+    const unsigned skew = reinterpret_cast<uintptr_t>(from + head) % 16;
+    if (head < skew) head += 16;
+    unsigned tail = (bytes - head) % 16;
+    if (skew && tail < 16 - skew) tail += 16;
+
+    copy_edge<G, source>(to, from, head);
+    copy_edge<G, source>(to + bytes - tail, from + bytes - tail, tail);
+    to += head, from += head, bytes -= head + tail;
+    if (skew)
+        copy_skewed<G, source>(to, from, bytes, skew);
+    else
+        copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
+}
+
+// Each thread of the group copies its share. The caller synchronises the group.
+template <class G, Source source = OWN>
+FARSHMEM_INLINE void copy(void *to, const void *from, size_t bytes) {
+    if (misalignment(to, from, bytes) == 0)
+        copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
+    else
+        copy_ragged<G, source>(static_cast<char *>(to), static_cast<const char *>(from), bytes);
+}
+
+} // namespace farshmem

@@ -1,0 +1,78 @@
+// How a kernel reports a mistake: it leaves a record for the host, which prints it and ends the
+// job.
+#pragma once
+
+#include "primitives.cuh"
+#include "state.cuh"
+
+#if !defined(__CUDACC_RTC__) && !defined(FARSHMEM_EMULATED)
+// What assert() calls in device code. Unlike the macro, it stays under NDEBUG.
+extern "C" __device__ void __assertfail(const char *message, const char *file, unsigned line,
+                                        const char *function, size_t char_size);
+#endif
+
+namespace farshmem {
+
+// Without a state there is no mailbox, so CUDA itself must carry the message.
+[[noreturn]] FARSHMEM_INLINE void fail_unstarted(const char *call) {
+    const char *message = "the GPU side has not started, or does not know this module: call "
+                          "shmemx_gpu_malloc or shmemx_gpu_start on every PE before the launch";
+#ifdef FARSHMEM_EMULATED
+    fprintf(stderr, "farshmem: %s: %s\n", call, message);
+    abort();
+#else
+    __assertfail(message, "farshmem", 0, call, 1);
+    exit_thread();
+#endif
+}
+
+// Threads leave by exiting, since a trap would take down every process under the same MPS server.
+FARSHMEM_INLINE void exit_if_ending() {
+    if (load_relaxed(&state.mailbox->ending)) exit_thread();
+}
+
+[[noreturn]] FARSHMEM_OUTLINE void fail(const char *call, farshmem_fault_kind kind, uint64_t a = 0,
+                                        uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
+                                        uint64_t e = 0) {
+    if (!state.mailbox) fail_unstarted(call);
+    if (raw::exchange(&state.counters->fault_claimed, 1U) == 0) {
+        auto &fault = state.mailbox->fault;
+        fault.values[0] = a, fault.values[1] = b, fault.values[2] = c;
+        fault.values[3] = d, fault.values[4] = e;
+        fault.block[0] = blockIdx.x, fault.block[1] = blockIdx.y, fault.block[2] = blockIdx.z;
+        fault.thread[0] = threadIdx.x, fault.thread[1] = threadIdx.y, fault.thread[2] = threadIdx.z;
+        FARSHMEM_NO_UNROLL
+        for (unsigned i = 0; i + 1 < sizeof fault.call && call[i]; i++) fault.call[i] = call[i];
+        store_release(&fault.kind, kind); // pairs with the host's load of `kind`
+    }
+    // The kernel must not seem to succeed, so it ends only once the host has begun to end the job.
+    for (;;) {
+        exit_if_ending();
+        __nanosleep(100000);
+    }
+}
+
+FARSHMEM_INLINE void check_pe(const char *call, int pe) {
+    if (unsigned(pe) >= unsigned(state.n_pes))
+        fail(call, FARSHMEM_FAULT_PE, int64_t{pe}, state.n_pes);
+}
+
+FARSHMEM_INLINE uint64_t heap_offset(const void *address) {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(state.heap);
+}
+
+// Does nothing unless the program is built with -DFARSHMEM_CHECKS.
+FARSHMEM_INLINE void check_address([[maybe_unused]] const char *call,
+                                   [[maybe_unused]] const void *address,
+                                   [[maybe_unused]] size_t bytes,
+                                   [[maybe_unused]] size_t alignment = 1) {
+#ifdef FARSHMEM_CHECKS
+    if (bytes == 0) return;
+    uint64_t size = state.counters ? load_relaxed(&state.counters->heap_size) : 0;
+    uint64_t offset = heap_offset(address), number = reinterpret_cast<uintptr_t>(address);
+    if (offset >= size || bytes > size - offset) fail(call, FARSHMEM_FAULT_ADDRESS, number, bytes);
+    if (number % alignment) fail(call, FARSHMEM_FAULT_ALIGNMENT, number, alignment);
+#endif
+}
+
+} // namespace farshmem

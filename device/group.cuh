@@ -1,0 +1,49 @@
+// The threads that make one call together. Each has a rank, and all pass the same arguments.
+#pragma once
+
+#include "primitives.cuh"
+
+namespace farshmem {
+
+struct Thread {
+    static __device__ unsigned rank() { return 0; }
+    static __device__ unsigned size() { return 1; }
+    static __device__ void sync() {}
+    static __device__ uint64_t from_first(uint64_t value) { return value; }
+};
+
+struct Block {
+    static __device__ unsigned rank() {
+        return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    }
+    static __device__ unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+    static __device__ void sync() { __syncthreads(); }
+};
+
+// A block's last warp may have fewer than 32 threads.
+struct Warp {
+    static __device__ unsigned rank() { return Block::rank() % 32; }
+    static __device__ unsigned size() { return lesser(Block::size() - index() * 32, 32); }
+    static __device__ void sync() { __syncwarp(lanes()); }
+    static __device__ uint64_t from_first(uint64_t value) { return __shfl_sync(lanes(), value, 0); }
+
+    static __device__ unsigned lanes() { return ~0U >> (32 - size()); }
+    static __device__ unsigned index() { return Block::rank() / 32; }
+    static __device__ unsigned per_block() { return (Block::size() + 31) / 32; }
+};
+
+// How a group divides into parts that can share a value without shared memory, all of which
+// belongs to the caller's kernel.
+template <class G> struct Parts {
+    using Part = G;
+    static __device__ unsigned index() { return 0; }
+    static __device__ unsigned count() { return 1; }
+};
+
+template <> struct Parts<Block> {
+    using Part = Warp;
+    static __device__ unsigned index() { return Warp::index(); }
+    static __device__ unsigned count() { return Warp::per_block(); }
+};
+
+} // namespace farshmem

@@ -1,0 +1,73 @@
+// Who the PEs are, and where their heaps appear in this GPU's address space.
+#pragma once
+
+#include "fault.cuh"
+
+namespace farshmem {
+
+FARSHMEM_INLINE int n_pes(const char *call) {
+    if (FARSHMEM_UNLIKELY(state.n_pes == 0)) fail_unstarted(call);
+    return state.n_pes;
+}
+
+FARSHMEM_INLINE int my_pe(const char *call) {
+    n_pes(call);
+    return state.my_pe;
+}
+
+template <class T> FARSHMEM_INLINE T *displaced(T *address, int64_t bytes) {
+    return reinterpret_cast<T *>(reinterpret_cast<uintptr_t>(address) + bytes);
+}
+
+// The fast path's one test. It also turns away a PE out of range, and any PE before the start.
+FARSHMEM_INLINE bool is_direct(int pe) {
+    return FARSHMEM_LIKELY(unsigned(pe) - state.first_direct < state.n_direct);
+}
+
+template <class T> FARSHMEM_INLINE T *direct_address(T *address, int pe) {
+    return displaced(address, state.direct_bias + (pe - state.first_direct) * state.stride);
+}
+
+FARSHMEM_INLINE unsigned route_to(const char *call, int pe) {
+    check_pe(call, pe);
+    return state.routes[pe];
+}
+
+// For a route that is mapped.
+template <class T> FARSHMEM_INLINE T *routed_address(T *address, unsigned route) {
+    int seats_away = int(route & FARSHMEM_ROUTE_SEAT) - state.my_seat;
+    return displaced(address, seats_away * int64_t(state.stride));
+}
+
+// `pe`'s copy of a symmetric address, or null if its heap is not mapped or there is no such PE.
+template <class T> FARSHMEM_INLINE T *mapped_address(T *address, int pe) {
+    if (is_direct(pe)) return direct_address(address, pe);
+    if (unsigned(pe) >= unsigned(state.n_pes)) return nullptr;
+    unsigned route = state.routes[pe];
+    return route & FARSHMEM_ROUTE_MAPPED ? routed_address(address, route) : nullptr;
+}
+
+// The heap's whole reservation counts, since nothing else can lie there and its size needs no load.
+FARSHMEM_INLINE bool is_symmetric(const void *address) {
+    return heap_offset(address) < state.stride;
+}
+
+FARSHMEM_INLINE void *pointer(const void *address, int pe) {
+    n_pes("shmem_ptr");
+    return is_symmetric(address) ? mapped_address(const_cast<void *>(address), pe) : nullptr;
+}
+
+// A shmemx_path_t.
+FARSHMEM_INLINE int path(const void *address, int pe) {
+    enum { none, mapped, rdma, staged };
+    if (unsigned(pe) >= unsigned(n_pes("shmemx_path")) || !is_symmetric(address)) return none;
+    unsigned route = state.routes[pe];
+    if (route & FARSHMEM_ROUTE_MAPPED) return mapped;
+    return route & FARSHMEM_ROUTE_RDMA ? rdma : staged;
+}
+
+[[noreturn]] FARSHMEM_INLINE void global_exit(const char *call, int status) {
+    fail(call, FARSHMEM_FAULT_EXIT, int64_t{status});
+}
+
+} // namespace farshmem

@@ -1,0 +1,10 @@
+// Everything that a kernel can do to one other PE.
+#pragma once
+
+#include "atomics.cuh"
+#include "bulk.cuh"
+#include "order.cuh"
+#include "peers.cuh"
+#include "rma.cuh"
+#include "strided.cuh"
+#include "wait.cuh"

@@ -1,0 +1,274 @@
+// Loads, stores, atomics and fences on global memory, all at system scope. With FARSHMEM_EMULATED
+// they are the host compiler's built-ins, so that everything above them also runs on a CPU.
+#pragma once
+
+#include "queues.h"
+
+#ifdef FARSHMEM_EMULATED
+#define FARSHMEM_INLINE [[maybe_unused]] static inline
+#define FARSHMEM_OUTLINE [[maybe_unused]] static
+#define FARSHMEM_UNROLL
+#define FARSHMEM_NO_UNROLL
+#else
+#define FARSHMEM_INLINE [[maybe_unused]] static __device__ __forceinline__
+#define FARSHMEM_OUTLINE [[maybe_unused]] static __device__ __noinline__
+#define FARSHMEM_UNROLL _Pragma("unroll")
+#define FARSHMEM_NO_UNROLL _Pragma("unroll 1")
+#endif
+
+#define FARSHMEM_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define FARSHMEM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+namespace farshmem {
+
+template <size_t width> struct Word;
+template <> struct Word<1> { using type = uint8_t; };
+template <> struct Word<2> { using type = uint16_t; };
+template <> struct Word<4> { using type = uint32_t; };
+template <> struct Word<8> { using type = uint64_t; };
+template <> struct Word<16> { using type = uint4; };
+
+// The unsigned type that carries a T through memory.
+template <class T> using Bits = typename Word<sizeof(T)>::type;
+
+// A parameter of this type takes no part in deducing T.
+template <class T> struct Identity { using type = T; };
+template <class T> using Same = typename Identity<T>::type;
+
+template <class To, class From> FARSHMEM_INLINE To bit_cast(const From &from) {
+    static_assert(sizeof(To) == sizeof(From), "a bit cast keeps the size");
+    To to;
+    memcpy(static_cast<void *>(&to), &from, sizeof to);
+    return to;
+}
+
+template <class T> FARSHMEM_INLINE T lesser(T a, Same<T> b) { return b < a ? b : a; }
+
+namespace raw {
+
+#ifdef FARSHMEM_EMULATED
+
+template <class W> FARSHMEM_INLINE W load(const W *at) {
+    return __atomic_load_n(at, __ATOMIC_RELAXED);
+}
+template <class W> FARSHMEM_INLINE W acquire(const W *at) {
+    return __atomic_load_n(at, __ATOMIC_ACQUIRE);
+}
+template <class W> FARSHMEM_INLINE void store(W *at, W value) {
+    __atomic_store_n(at, value, __ATOMIC_RELAXED);
+}
+template <class W> FARSHMEM_INLINE void release(W *at, W value) {
+    __atomic_store_n(at, value, __ATOMIC_RELEASE);
+}
+
+// A CPU moves a vector as two words. The first, which holds a cell's tag, vouches for the second.
+FARSHMEM_INLINE uint4 acquire(const uint4 *at) {
+    const auto *halves = reinterpret_cast<const uint64_t *>(at);
+    const uint64_t both[2] = {acquire(halves), load(halves + 1)};
+    return bit_cast<uint4>(both);
+}
+FARSHMEM_INLINE uint4 load(const uint4 *at) { return acquire(at); }
+FARSHMEM_INLINE void store(uint4 *at, uint4 value) {
+    auto *halves = reinterpret_cast<uint64_t *>(at);
+    store(halves + 1, uint64_t{value.w} << 32 | value.z);
+    release(halves, uint64_t{value.y} << 32 | value.x);
+}
+
+#define FARSHMEM_UPDATE(name, built_in)                                                            \
+    template <class W> FARSHMEM_INLINE W name(W *at, W value) {                                    \
+        return built_in(at, value, __ATOMIC_RELAXED);                                              \
+    }
+FARSHMEM_UPDATE(exchange, __atomic_exchange_n)
+FARSHMEM_UPDATE(fetch_add, __atomic_fetch_add)
+FARSHMEM_UPDATE(fetch_and, __atomic_fetch_and)
+FARSHMEM_UPDATE(fetch_or, __atomic_fetch_or)
+FARSHMEM_UPDATE(fetch_xor, __atomic_fetch_xor)
+#undef FARSHMEM_UPDATE
+
+template <class W> FARSHMEM_INLINE W compare_swap(W *at, W compare, W value) {
+    __atomic_compare_exchange_n(at, &compare, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return compare;
+}
+
+template <class F, class W> FARSHMEM_INLINE W add_as(W *at, W value) {
+    for (;;) {
+        W old = load(at);
+        W sum = bit_cast<W>(bit_cast<F>(old) + bit_cast<F>(value));
+        if (compare_swap(at, old, sum) == old) return old;
+    }
+}
+FARSHMEM_INLINE uint32_t fetch_add_float(uint32_t *at, uint32_t v) { return add_as<float>(at, v); }
+FARSHMEM_INLINE uint64_t fetch_add_float(uint64_t *at, uint64_t v) { return add_as<double>(at, v); }
+
+#else
+
+// `Held` is the register's type: PTX has none of 8 bits.
+#define FARSHMEM_LOAD(name, order, W, Held, type, constraint)                                      \
+    FARSHMEM_INLINE W name(const W *at) {                                                          \
+        Held value;                                                                                \
+        asm volatile("ld." order ".sys.global." type " %0, [%1];"                                  \
+                     : "=" constraint(value)                                                       \
+                     : "l"(at)                                                                     \
+                     : "memory");                                                                  \
+        return W(value);                                                                           \
+    }
+#define FARSHMEM_STORE(name, order, W, Held, type, constraint)                                     \
+    FARSHMEM_INLINE void name(W *at, W value) {                                                    \
+        asm volatile("st." order ".sys.global." type " [%0], %1;" ::"l"(at),                       \
+                     constraint(Held(value))                                                       \
+                     : "memory");                                                                  \
+    }
+#define FARSHMEM_ACCESSES(...)                                                                     \
+    FARSHMEM_LOAD(load, "relaxed", __VA_ARGS__)                                                    \
+    FARSHMEM_LOAD(acquire, "acquire", __VA_ARGS__)                                                 \
+    FARSHMEM_STORE(store, "relaxed", __VA_ARGS__)                                                  \
+    FARSHMEM_STORE(release, "release", __VA_ARGS__)
+FARSHMEM_ACCESSES(uint8_t, uint16_t, "u8", "h")
+FARSHMEM_ACCESSES(uint16_t, uint16_t, "u16", "h")
+FARSHMEM_ACCESSES(uint32_t, uint32_t, "u32", "r")
+FARSHMEM_ACCESSES(uint64_t, uint64_t, "u64", "l")
+#undef FARSHMEM_ACCESSES
+#undef FARSHMEM_STORE
+#undef FARSHMEM_LOAD
+
+#define FARSHMEM_LOAD_VECTOR(name, order)                                                          \
+    FARSHMEM_INLINE uint4 name(const uint4 *at) {                                                  \
+        uint4 v;                                                                                   \
+        asm volatile("ld." order ".sys.global.v4.u32 {%0, %1, %2, %3}, [%4];"                      \
+                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)                                  \
+                     : "l"(at)                                                                     \
+                     : "memory");                                                                  \
+        return v;                                                                                  \
+    }
+FARSHMEM_LOAD_VECTOR(load, "relaxed")
+FARSHMEM_LOAD_VECTOR(acquire, "acquire")
+#undef FARSHMEM_LOAD_VECTOR
+
+FARSHMEM_INLINE void store(uint4 *at, uint4 v) {
+    asm volatile("st.relaxed.sys.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(v.x),
+                 "r"(v.y), "r"(v.z), "r"(v.w)
+                 : "memory");
+}
+
+// The assembler turns an update whose result is unused into one that does not wait for it.
+#define FARSHMEM_UPDATE(name, W, op, constraint)                                                   \
+    FARSHMEM_INLINE W name(W *at, W value) {                                                       \
+        W old;                                                                                     \
+        asm volatile("atom.relaxed.sys.global." op " %0, [%1], %2;"                                \
+                     : "=" constraint(old)                                                         \
+                     : "l"(at), constraint(value)                                                  \
+                     : "memory");                                                                  \
+        return old;                                                                                \
+    }
+#define FARSHMEM_UPDATES(W, bits, constraint)                                                      \
+    FARSHMEM_UPDATE(exchange, W, "exch.b" bits, constraint)                                        \
+    FARSHMEM_UPDATE(fetch_add, W, "add.u" bits, constraint)                                        \
+    FARSHMEM_UPDATE(fetch_add_float, W, "add.f" bits, constraint)                                  \
+    FARSHMEM_UPDATE(fetch_and, W, "and.b" bits, constraint)                                        \
+    FARSHMEM_UPDATE(fetch_or, W, "or.b" bits, constraint)                                          \
+    FARSHMEM_UPDATE(fetch_xor, W, "xor.b" bits, constraint)                                        \
+    FARSHMEM_INLINE W compare_swap(W *at, W compare, W value) {                                    \
+        W old;                                                                                     \
+        asm volatile("atom.relaxed.sys.global.cas.b" bits " %0, [%1], %2, %3;"                     \
+                     : "=" constraint(old)                                                         \
+                     : "l"(at), constraint(compare), constraint(value)                             \
+                     : "memory");                                                                  \
+        return old;                                                                                \
+    }
+FARSHMEM_UPDATES(uint32_t, "32", "r")
+FARSHMEM_UPDATES(uint64_t, "64", "l")
+#undef FARSHMEM_UPDATES
+#undef FARSHMEM_UPDATE
+
+#endif
+
+} // namespace raw
+
+template <class T> FARSHMEM_INLINE T load_relaxed(const T *at) {
+    return bit_cast<T>(raw::load(reinterpret_cast<const Bits<T> *>(at)));
+}
+template <class T> FARSHMEM_INLINE T load_acquire(const T *at) {
+    return bit_cast<T>(raw::acquire(reinterpret_cast<const Bits<T> *>(at)));
+}
+template <class T> FARSHMEM_INLINE void store_relaxed(T *at, Same<T> value) {
+    raw::store(reinterpret_cast<Bits<T> *>(at), bit_cast<Bits<T>>(value));
+}
+template <class T> FARSHMEM_INLINE void store_release(T *at, Same<T> value) {
+    raw::release(reinterpret_cast<Bits<T> *>(at), bit_cast<Bits<T>>(value));
+}
+
+// A relaxed atomic on a word of 4 or 8 bytes; returns the old value. A constant `op` folds away.
+template <class W>
+FARSHMEM_INLINE W update(unsigned op, W *at, Same<W> operand, Same<W> compare = 0) {
+    switch (op) {
+    case FARSHMEM_ATOMIC_FETCH:
+        return raw::load(at);
+    case FARSHMEM_ATOMIC_SET:
+        return raw::exchange(at, operand);
+    case FARSHMEM_ATOMIC_ADD:
+        return raw::fetch_add(at, operand);
+    case FARSHMEM_ATOMIC_AND:
+        return raw::fetch_and(at, operand);
+    case FARSHMEM_ATOMIC_OR:
+        return raw::fetch_or(at, operand);
+    case FARSHMEM_ATOMIC_XOR:
+        return raw::fetch_xor(at, operand);
+    case FARSHMEM_ATOMIC_COMPARE_SWAP:
+        return raw::compare_swap(at, compare, operand);
+    default:
+        return raw::fetch_add_float(at, operand);
+    }
+}
+
+// The same, where the width is known only at run time.
+FARSHMEM_INLINE uint64_t update_word(unsigned op, unsigned width, void *at, uint64_t operand,
+                                     uint64_t compare) {
+    if (width == 8) return update(op, static_cast<uint64_t *>(at), operand, compare);
+    return update(op, static_cast<uint32_t *>(at), uint32_t(operand), uint32_t(compare));
+}
+
+// Stores the low 1, 2, 4 or 8 bytes of `value`.
+FARSHMEM_INLINE void store_word(void *at, unsigned width, uint64_t value) {
+    if (width == 8) return raw::store(static_cast<uint64_t *>(at), value);
+    if (width == 4) return raw::store(static_cast<uint32_t *>(at), uint32_t(value));
+    if (width == 2) return raw::store(static_cast<uint16_t *>(at), uint16_t(value));
+    raw::store(static_cast<uint8_t *>(at), uint8_t(value));
+}
+
+#ifdef FARSHMEM_EMULATED
+
+FARSHMEM_INLINE void fence_system() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+FARSHMEM_INLINE void fence_sequential() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+FARSHMEM_INLINE void let_others_run() { __nanosleep(0); }
+FARSHMEM_INLINE uint64_t clock_ns() { return emulated_clock_ns(); }
+
+[[noreturn]] FARSHMEM_INLINE void exit_thread() {
+    emulated_exit_thread();
+    __builtin_unreachable();
+}
+
+#else
+
+// Both a release and an acquire.
+FARSHMEM_INLINE void fence_system() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+
+// Also keeps later loads behind earlier stores.
+FARSHMEM_INLINE void fence_sequential() { asm volatile("fence.sc.sys;" ::: "memory"); }
+
+// From sm_70 on, the hardware gives every thread its turn.
+FARSHMEM_INLINE void let_others_run() {}
+
+FARSHMEM_INLINE uint64_t clock_ns() {
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+[[noreturn]] FARSHMEM_INLINE void exit_thread() {
+    asm volatile("exit;");
+    __builtin_unreachable();
+}
+
+#endif
+
+} // namespace farshmem

@@ -1,0 +1,69 @@
+// Put and get, for a thread, a warp or a block. A group synchronises before it starts, so that the
+// source is whole, and after it ends, so that any one of its threads may then signal or quiet.
+#pragma once
+
+#include "atomics.cuh"
+#include "network.cuh"
+
+namespace farshmem {
+
+// One thread's share of a put. The address may be null when there is nothing to move.
+template <class G>
+FARSHMEM_INLINE void put_share(const char *call, void *dest, const void *source, size_t bytes,
+                               int pe, uint32_t flags) {
+    check_address(call, dest, bytes);
+    if (void *mapped = mapped_address(dest, pe); FARSHMEM_LIKELY(mapped))
+        return copy<G>(mapped, source, bytes);
+    put_network<G>({call, heap_offset(dest), static_cast<char *>(const_cast<void *>(source)), bytes,
+                    pe, flags});
+}
+
+template <class G>
+FARSHMEM_INLINE void get_share(const char *call, void *dest, const void *source, size_t bytes,
+                               int pe, uint32_t flags) {
+    check_address(call, source, bytes);
+    if (const void *mapped = mapped_address(source, pe); FARSHMEM_LIKELY(mapped))
+        return copy<G, FOREIGN>(dest, mapped, bytes);
+    get_network<G>({call, heap_offset(source), static_cast<char *>(dest), bytes, pe, flags});
+}
+
+template <class G, uint32_t flags = FARSHMEM_CODE_ANSWERED>
+FARSHMEM_INLINE void put(const char *call, void *dest, const void *source, size_t bytes, int pe) {
+    G::sync();
+    put_share<G>(call, dest, source, bytes, pe, flags);
+    G::sync();
+}
+
+template <class G, uint32_t flags = FARSHMEM_CODE_ANSWERED>
+FARSHMEM_INLINE void get(const char *call, void *dest, const void *source, size_t bytes, int pe) {
+    G::sync();
+    get_share<G>(call, dest, source, bytes, pe, flags);
+    G::sync();
+}
+
+template <class G, uint32_t flags = FARSHMEM_CODE_ANSWERED>
+FARSHMEM_INLINE void put_signal(const char *call, void *dest, const void *source, size_t bytes,
+                                uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) {
+    put<G, flags | FARSHMEM_CODE_MORE>(call, dest, source, bytes, pe);
+    if (G::rank() == 0) signal_op<FARSHMEM_CODE_SIGNAL>(call, sig_addr, signal, sig_op, pe);
+}
+
+template <class G>
+FARSHMEM_INLINE void put_nbi(const char *call, void *dest, const void *source, size_t bytes,
+                             int pe) {
+    put<G, 0>(call, dest, source, bytes, pe);
+}
+
+template <class G>
+FARSHMEM_INLINE void get_nbi(const char *call, void *dest, const void *source, size_t bytes,
+                             int pe) {
+    get<G, 0>(call, dest, source, bytes, pe);
+}
+
+template <class G>
+FARSHMEM_INLINE void put_signal_nbi(const char *call, void *dest, const void *source, size_t bytes,
+                                    uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) {
+    put_signal<G, 0>(call, dest, source, bytes, sig_addr, signal, sig_op, pe);
+}
+
+} // namespace farshmem

@@ -1,0 +1,158 @@
+// The wait and test families. Every look at a variable is an acquire, which pairs with the fence
+// before a put's signal, or with the sender's shmem_fence or shmem_quiet.
+#pragma once
+
+#include <shmem_constants.h>
+
+#include "spinner.cuh"
+
+namespace farshmem {
+
+template <class T> FARSHMEM_INLINE bool holds(const char *call, T present, int cmp, T awaited) {
+    switch (cmp) {
+    case SHMEM_CMP_EQ:
+        return present == awaited;
+    case SHMEM_CMP_NE:
+        return present != awaited;
+    case SHMEM_CMP_GT:
+        return present > awaited;
+    case SHMEM_CMP_GE:
+        return present >= awaited;
+    case SHMEM_CMP_LT:
+        return present < awaited;
+    case SHMEM_CMP_LE:
+        return present <= awaited;
+    default:
+        fail(call, FARSHMEM_FAULT_COMPARISON, int64_t{cmp});
+    }
+}
+
+template <class T>
+[[noreturn]] FARSHMEM_INLINE void fail_wait(const char *call, const T *ivar, int cmp, T awaited) {
+    constexpr bool is_signed = T(-1) < T(1);
+    fail(call, FARSHMEM_FAULT_WAIT, reinterpret_cast<uintptr_t>(ivar), cmp, uint64_t(awaited),
+         uint64_t(load_relaxed(ivar)), is_signed);
+}
+
+// Returns the value that ended the wait.
+template <class T>
+FARSHMEM_INLINE T wait_until(const char *call, const T *ivar, int cmp, Same<T> value) {
+    check_address(call, ivar, sizeof(T), sizeof(T));
+    for (Spinner spinner;;) {
+        const T present = load_acquire(ivar);
+        if (holds(call, present, cmp, value)) return present;
+        if (spinner.pause()) fail_wait(call, ivar, cmp, value);
+    }
+}
+
+template <class T>
+FARSHMEM_INLINE bool test(const char *call, const T *ivar, int cmp, Same<T> value) {
+    check_address(call, ivar, sizeof(T), sizeof(T));
+    if (holds(call, load_acquire(ivar), cmp, value)) return true;
+    poll();
+    return false;
+}
+
+// The variables of a call on many. `Values` is one value for all, or a pointer to one for each.
+template <class T, class Values> struct WaitSet {
+    const char *call;
+    const T *ivars;
+    size_t nelems;
+    const int *status;
+    int cmp;
+    Values values;
+
+    static __device__ T pick(T value, size_t) { return value; }
+    static __device__ T pick(const T *each, size_t i) { return each[i]; }
+
+    __device__ bool includes(size_t i) const { return !status || !status[i]; }
+
+    __device__ bool is_ready(size_t i) const {
+        return includes(i) && holds(call, load_acquire(ivars + i), cmp, pick(values, i));
+    }
+
+    // Each returns SIZE_MAX when there is none.
+    template <class Condition> __device__ size_t first_where(Condition condition) const {
+        check_address(call, ivars, nelems * sizeof(T), sizeof(T));
+        for (size_t i = 0; i < nelems; i++)
+            if (condition(i)) return i;
+        return SIZE_MAX;
+    }
+    __device__ size_t first_pending() const {
+        return first_where([this](size_t i) { return includes(i) && !is_ready(i); });
+    }
+
+    // The standard wants repeated calls to reach every ready variable, so the search starts at a
+    // place that changes.
+    __device__ size_t any_ready() const {
+        check_address(call, ivars, nelems * sizeof(T), sizeof(T));
+        if (nelems == 0) return SIZE_MAX;
+        size_t i = uint32_t(clock_ns() * 0x9e3779b97f4a7c15U >> 32) % nelems;
+        for (size_t tried = 0; tried < nelems; tried++, i = i + 1 == nelems ? 0 : i + 1)
+            if (is_ready(i)) return i;
+        return SIZE_MAX;
+    }
+
+    __device__ size_t list_ready(size_t *indices) const {
+        check_address(call, ivars, nelems * sizeof(T), sizeof(T));
+        size_t count = 0;
+        for (size_t i = 0; i < nelems; i++)
+            if (is_ready(i)) indices[count++] = i;
+        return count;
+    }
+
+    // Repeats `look` until it gives something other than `nothing`, unless the set is empty.
+    template <class Look> __device__ size_t wait_for(Look look, size_t nothing) const {
+        const size_t first = first_where([this](size_t i) { return includes(i); });
+        if (first == SIZE_MAX) return nothing;
+        for (Spinner spinner;;) {
+            if (const size_t found = look(); found != nothing) return found;
+            if (spinner.pause()) fail_wait(call, ivars + first, cmp, pick(values, first));
+        }
+    }
+};
+
+template <class T, class V>
+FARSHMEM_INLINE void wait_all(const char *call, const T *ivars, size_t nelems, const int *status,
+                              int cmp, V values) {
+    const WaitSet<T, V> set{call, ivars, nelems, status, cmp, values};
+    for (size_t i = 0; i < nelems; i++)
+        if (set.includes(i)) wait_until(call, ivars + i, cmp, set.pick(values, i));
+}
+
+template <class T, class V>
+FARSHMEM_INLINE size_t wait_any(const char *call, const T *ivars, size_t nelems, const int *status,
+                                int cmp, V values) {
+    const WaitSet<T, V> set{call, ivars, nelems, status, cmp, values};
+    return set.wait_for([&] { return set.any_ready(); }, SIZE_MAX);
+}
+
+template <class T, class V>
+FARSHMEM_INLINE size_t wait_some(const char *call, const T *ivars, size_t nelems, size_t *indices,
+                                 const int *status, int cmp, V values) {
+    const WaitSet<T, V> set{call, ivars, nelems, status, cmp, values};
+    return set.wait_for([&] { return set.list_ready(indices); }, 0);
+}
+
+template <class T, class V>
+FARSHMEM_INLINE bool test_all(const char *call, const T *ivars, size_t nelems, const int *status,
+                              int cmp, V values) {
+    poll();
+    return WaitSet<T, V>{call, ivars, nelems, status, cmp, values}.first_pending() == SIZE_MAX;
+}
+
+template <class T, class V>
+FARSHMEM_INLINE size_t test_any(const char *call, const T *ivars, size_t nelems, const int *status,
+                                int cmp, V values) {
+    poll();
+    return WaitSet<T, V>{call, ivars, nelems, status, cmp, values}.any_ready();
+}
+
+template <class T, class V>
+FARSHMEM_INLINE size_t test_some(const char *call, const T *ivars, size_t nelems, size_t *indices,
+                                 const int *status, int cmp, V values) {
+    poll();
+    return WaitSet<T, V>{call, ivars, nelems, status, cmp, values}.list_ready(indices);
+}
+
+} // namespace farshmem
