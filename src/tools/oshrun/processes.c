@@ -1,0 +1,77 @@
+/* Starting children, and making sure that none outlives us. */
+#include "tools/oshrun/oshrun.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Runs in the child of a threaded process, so it keeps to system calls. Returns if exec fails. */
+static void become(char **command, char **environment, const int streams[3], pid_t parent) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(EXIT_OSHRUN);
+    for (int stream = 0; stream < 3; stream++) dup2(streams[stream], stream);
+    execvpe(command[0], command, environment);
+}
+
+/* Returns -1 and sets errno if the command cannot be run. */
+pid_t start_process(char **command, char **environment, const int streams[3]) {
+    int verdict[2], error = 0;
+    if (pipe2(verdict, O_CLOEXEC)) return -1;
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        become(command, environment, streams, parent);
+        error = errno;
+        _exit(write(verdict[1], &error, sizeof error) < 0);
+    }
+    if (child < 0) error = errno;
+    close(verdict[1]);
+    if (read(verdict[0], &error, sizeof error) > 0) waitpid(child, NULL, 0);
+    close(verdict[0]);
+    errno = error;
+    return error ? -1 : child;
+}
+
+int exit_status(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+/* /proc/PID/stat reads "PID (name) S PARENT ...", and the name may hold anything. */
+static pid_t parent_of(pid_t process) {
+    char path[32], text[256] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)process);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return -1;
+    const char *name_end = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(file);
+    return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : -1;
+}
+
+static bool kill_children(void) {
+    bool killed = false;
+    DIR *all = opendir("/proc");
+    if (!all) return false;
+    for (struct dirent *entry; (entry = readdir(all));) {
+        pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (process > 0 && parent_of(process) == getpid()) killed |= kill(process, SIGKILL) == 0;
+    }
+    closedir(all);
+    return killed;
+}
+
+/* We are a subreaper: each killed child leaves its own children to us. */
+void kill_descendants(void) {
+    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0;) {
+        if (ended > 0) continue;
+        if (!kill_children()) return;
+        wait(NULL);
+    }
+}
