@@ -3,8 +3,6 @@
 
 pkginclude_HEADERS =
 nobase_pkginclude_HEADERS =
-mppdir = $(pkgincludedir)/mpp
-mpp_HEADERS =
 bin_PROGRAMS =
 check_PROGRAMS =
 check_DATA =
@@ -39,7 +37,7 @@ soname = libfarshmem.so.0
 lib/$(soname): libinternal.a src/libfarshmem.map
 	@$(MKDIR_P) lib
 	$(AM_V_CCLD)$(CC) -shared $(CFLAGS) -pthread -Wl,-soname,$(soname),-z,defs,-z,nodelete \
-	    -Wl,--as-needed,--version-script,$(srcdir)/src/libfarshmem.map $(LDFLAGS) -o $@ \
+	    -Wl,--gc-sections,--as-needed,--version-script,$(srcdir)/src/libfarshmem.map $(LDFLAGS) -o $@ \
 	    -Wl,--whole-archive libinternal.a -Wl,--no-whole-archive $(dependency_libs)
 
 lib/libfarshmem.so: lib/$(soname)
@@ -47,14 +45,6 @@ lib/libfarshmem.so: lib/$(soname)
 
 all-local: lib/libfarshmem.so
 CLEANFILES += lib/libfarshmem.so lib/$(soname)
-
-install-exec-local: lib/libfarshmem.so
-	$(MKDIR_P) '$(DESTDIR)$(libdir)'
-	$(INSTALL_PROGRAM) lib/$(soname) '$(DESTDIR)$(libdir)'
-	ln -sf $(soname) '$(DESTDIR)$(libdir)/libfarshmem.so'
-
-uninstall-local:
-	rm -f '$(DESTDIR)$(libdir)/libfarshmem.so' '$(DESTDIR)$(libdir)/$(soname)'
 
 # CUDA. The library's kernels become one fatbin a file, which kernel_images.c embeds.
 
@@ -84,11 +74,18 @@ $(embedding): private needed_flags = -D'KERNEL_FILES(X)=$(patsubst %.cu,X(%),$(n
 
 # Tests.
 
+noinst_DATA = features
+CLEANFILES += features
+
+features: config.h
+	$(AM_V_GEN)sed -n 's/^#define HAVE_\([A-Z]*\) 1/\1/p' config.h >$@
+
 test-programs: all $(check_PROGRAMS) $(check_DATA)
 
-check-local:
+check-local: features
 	$(srcdir)/tests/run --build-dir . $(TESTS_TO_RUN)
 
 .PHONY: test-programs
 
+include $(srcdir)/packaging/packaging.am
 include $(srcdir)/sources.am

@@ -24,13 +24,16 @@ AS_IF([test $have_cuda = yes],
     [AC_DEFINE([HAVE_CUDA], [1], [Defined if the library has its GPU side.])
      _FARSHMEM_CUDA_PATHS
      _FARSHMEM_CUDA_ARCHITECTURES
+     AC_DEFINE([HAVE_DRIVER], [1], [Defined if tests can link the driver's stub.])
+     AS_IF([test -e "$cuda_libdir/libnvrtc.so"],
+         [have_nvrtc=yes; AC_DEFINE([HAVE_NVRTC], [1], [Defined if tests can link NVRTC.])])
      cuda_summary="$cuda_release, for architectures $cuda_archs"],
     [test "${with_cuda:-no}" != no],
     [AC_MSG_ERROR([--with-cuda was given, but there is no nvcc of release 12 or later])])
 AC_DEFINE_UNQUOTED([CUDA_ARCHITECTURES], ["$cuda_archs"], [What the kernels are compiled for.])
 AM_CONDITIONAL([HAVE_CUDA], [test $have_cuda = yes])
 AM_CONDITIONAL([HAVE_DRIVER], [test $have_cuda = yes])
-AM_CONDITIONAL([HAVE_NVRTC], [test $have_cuda = yes && test -e "$cuda_libdir/libnvrtc.so"])
+AM_CONDITIONAL([HAVE_NVRTC], [test "$have_nvrtc" = yes])
 ])
 
 # Toolkits differ in layout, so ask nvcc where it would look.

@@ -1,0 +1,175 @@
+"""What this machine and build can run, and running one case there."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .cases import PES_PER_NODE, SOURCE_DIR, Case
+
+EXIT_SKIP = 77
+MPS_CONTROL = "nvidia-cuda-mps-control"
+UCX_COMPLAINT = re.compile(r"UCX +(WARN|ERROR)")
+NEEDS_LINE = re.compile(r"^(?://|#) needs: (.*)$", re.MULTILINE)
+
+
+@dataclass
+class Result:
+    verdict: str  # pass, FAIL or skip
+    reason: str = ""
+    output: str = ""
+    seconds: float = 0
+
+
+def has_gpu() -> bool:
+    if not shutil.which("nvidia-smi"):
+        return False
+    return b"GPU 0" in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+
+
+def judge(case: Case, status: int | None, output: str) -> tuple[str, str]:
+    if status is None:
+        return "FAIL", "timed out"
+    if status == EXIT_SKIP:
+        said = [line for line in output.splitlines() if not line.startswith("oshrun:")]
+        return "skip", said[-1] if said else "the test gave no reason"
+    if not (status != 0 if case.status == "nonzero" else status == int(case.status)):
+        return "FAIL", f"status {status}, not {case.status}"
+    for text in case.says:
+        if text not in output:
+            return "FAIL", f'did not say "{text}"'
+    if status == 0 and UCX_COMPLAINT.search(output):
+        return "FAIL", "UCX complained"
+    return "pass", ""
+
+
+class Machine:
+    def __init__(self, build_dir: Path, scratch: Path, patience: float) -> None:
+        self.build_dir = build_dir
+        self.scratch = scratch
+        self.patience = patience
+        self.features = set((build_dir / "features").read_text().split())
+        self.gpu = "CUDA" in self.features and has_gpu()
+        self.mps_dir: Path | None = None
+        self.running: set[subprocess.Popen[bytes]] = set()
+
+    @contextlib.contextmanager
+    def mps_daemon(self) -> Iterator[None]:
+        """One daemon serves all the cases, since starting one takes longer than most tests."""
+        if not self.gpu or not shutil.which(MPS_CONTROL):
+            yield
+            return
+        self.mps_dir = self.scratch / "mps"
+        self.mps_dir.mkdir()
+        env = dict(os.environ)
+        env["CUDA_MPS_PIPE_DIRECTORY"] = env["CUDA_MPS_LOG_DIRECTORY"] = str(self.mps_dir)
+        subprocess.run([MPS_CONTROL, "-d"], env=env, check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([MPS_CONTROL], input=b"quit -t 2\n", env=env, timeout=20)
+
+    def program(self, case: Case) -> Path:
+        if case.is_script:
+            return SOURCE_DIR / case.source
+        if case.source.suffix == ".cu" and case.on == "emulator":
+            return self.build_dir / case.source.with_suffix(".emulated")
+        if case.source.name.startswith("farshmem-"):
+            return self.build_dir / "bin" / case.source.stem
+        return self.build_dir / case.source.with_suffix("")
+
+    def obstacle(self, case: Case) -> str | None:
+        needs = set(" ".join(NEEDS_LINE.findall((SOURCE_DIR / case.source).read_text())).split())
+        if case.on != "cpu":
+            needs.add("CUDA")
+        if case.path != "mapped":
+            needs.add("UCX")
+        if case.source.parts[1] == "unit" and not case.is_script:
+            needs.add("CHECK")
+        if needs - self.features:
+            return "built without " + " and ".join(sorted(needs - self.features))
+        if case.on == "gpu" and not self.gpu:
+            return "no GPU"
+        return None
+
+    def command(self, case: Case) -> list[str]:
+        launcher = [str(self.build_dir / "bin/oshrun"), "-n", str(case.pes)] if case.pes else []
+        interpreter = {".sh": ["bash"], ".py": ["python3"]}.get(case.source.suffix, [])
+        return [*launcher, *interpreter, str(self.program(case)), *shlex.split(case.args)]
+
+    def settings(self, case: Case) -> dict[str, str]:
+        env = {}
+        if PES_PER_NODE[case.path]:
+            env["FARSHMEM_PES_PER_NODE"] = str(PES_PER_NODE[case.path])
+        if case.on == "emulator":
+            search = [str(self.build_dir / "tests/emulator"), os.environ.get("LD_LIBRARY_PATH")]
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, search))
+        if self.mps_dir and case.mps:
+            env["CUDA_MPS_PIPE_DIRECTORY"] = str(self.mps_dir)
+            env["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = str(max(1, 100 // (case.pes or 2)))
+        for setting in case.env:
+            name, _, value = setting.partition("=")
+            env[name] = value
+        return env
+
+    def environment(self, case: Case) -> dict[str, str]:
+        return {
+            **os.environ,
+            "BUILD_DIR": str(self.build_dir),
+            "SOURCE_DIR": str(SOURCE_DIR),
+            "OSHRUN": str(self.build_dir / "bin/oshrun"),
+            "PATH": f"{self.build_dir}/bin:{os.environ['PATH']}",
+            # All traffic stays on this machine.
+            "UCX_NET_DEVICES": "lo",
+            "OMPI_MCA_oob_tcp_if_include": "lo",
+            "OMPI_MCA_btl_tcp_if_include": "lo",
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            **self.settings(case),
+        }
+
+    def run(self, case: Case) -> Result:
+        if obstacle := self.obstacle(case):
+            return Result("skip", obstacle)
+        if not self.program(case).exists():
+            return Result("FAIL", "not built: run make test-programs")
+        start = time.monotonic()
+        # A file, not a pipe, so that a process left behind cannot keep us reading.
+        with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as folder:
+            process = subprocess.Popen(
+                self.command(case),
+                cwd=folder,
+                env=self.environment(case),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            self.running.add(process)
+            status = None
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = process.wait(case.timeout * self.patience)
+            self.stop(process)
+            log.seek(0)
+            output = log.read().decode(errors="replace")
+        return Result(*judge(case, status, output), output, time.monotonic() - start)
+
+    def stop(self, process: subprocess.Popen[bytes]) -> None:
+        """Ends the whole process group, first asking, so that rigs can take themselves down."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        self.running.discard(process)
