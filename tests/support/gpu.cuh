@@ -104,7 +104,8 @@ std::vector<T> to_host(const T *gpu, size_t count, cudaStream_t stream = nullptr
     return values;
 }
 
-template <class T> void to_gpu(T *gpu, const std::vector<T> &values, cudaStream_t stream = nullptr) {
+template <class T>
+void to_gpu(T *gpu, const std::vector<T> &values, cudaStream_t stream = nullptr) {
     CUDA(cudaMemcpyAsync(gpu, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice,
                          stream));
     CUDA(cudaStreamSynchronize(stream));

@@ -1,0 +1,167 @@
+// The emulated GPUs and their contexts, as the environment describes them (see README.md).
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "grid.h"
+#include "support.h"
+
+struct CUctx_st {};
+
+namespace emulator {
+namespace {
+
+constexpr int MOST_DEVICES = 16;
+
+CUctx_st contexts[MOST_DEVICES];
+thread_local CUcontext context;
+bool initialised;
+
+int device_count() {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && (!*visible || *visible == '-')) return 0;
+    return static_cast<int>(std::min<long long>(setting("EMULATED_GPUS", 1), MOST_DEVICES));
+}
+
+CUresult check_device(int device) {
+    return device >= 0 && device < device_count() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+} // namespace
+
+void fail(const char *format, ...) {
+    char text[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fflush(nullptr);
+    fprintf(stderr, "emulator: %s\n", text);
+    abort();
+}
+
+long long setting(const char *name, long long otherwise) {
+    const char *text = getenv(name);
+    if (!text) return otherwise;
+    char *end;
+    long long value = strtoll(text, &end, 0);
+    if (end == text || *end || value < 0) fail("%s=%s is not a count", name, text);
+    return value;
+}
+
+int current_device() { return context ? static_cast<int>(context - contexts) : 0; }
+
+} // namespace emulator
+
+using namespace emulator;
+
+CUresult cuInit(unsigned) {
+    initialised = device_count() > 0;
+    return initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int *version) { return give(version, CUDA_VERSION); }
+
+CUresult cuGetErrorString(CUresult result, const char **text) {
+    thread_local char number[40];
+    snprintf(number, sizeof number, "emulated CUDA error %d", result);
+    switch (result) {
+    case CUDA_SUCCESS:
+        return give(text, "no error");
+    case CUDA_ERROR_INVALID_VALUE:
+        return give(text, "invalid argument");
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return give(text, "out of memory");
+    case CUDA_ERROR_NO_DEVICE:
+        return give(text, "no CUDA-capable device is detected");
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
+        return give(text, "too many blocks in cooperative launch");
+    default:
+        return give(text, number);
+    }
+}
+
+CUresult cuDeviceGetCount(int *count) { return give(count, device_count()); }
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    *device = ordinal;
+    return check_device(ordinal);
+}
+
+CUresult cuDeviceGetName(char *name, int bytes, CUdevice device) {
+    snprintf(name, bytes, "Emulated GPU");
+    return check_device(device);
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
+    snprintf(uuid->bytes, sizeof uuid->bytes, "emulated GPU %02x", device % 256U);
+    return check_device(device);
+}
+
+CUresult cuDeviceGetPCIBusId(char *id, int bytes, CUdevice device) {
+    snprintf(id, bytes, "0000:%02X:00.0", 0xe0 + device);
+    return check_device(device);
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
+    size_t available;
+    return cuMemGetInfo(&available, bytes);
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
+    constexpr int MPS_ENABLED = 133; // not named before CUDA 12.3
+    switch (static_cast<int>(attribute)) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        return give(value, COMPUTE_CAPABILITY);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        return give(value, MULTIPROCESSORS);
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+        return give(value, THREADS_PER_MULTIPROCESSOR);
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+        return give(value, THREADS_PER_BLOCK);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        return give(value, SHARED_BYTES_PER_BLOCK);
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH:
+        return give(value, 1);
+    case MPS_ENABLED:
+        return give(value, setting("EMULATED_MPS", 1));
+    default:
+        return give(value, 0);
+    }
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice from, CUdevice to) {
+    return give(can, from != to && setting("EMULATED_PEER_ACCESS", 1));
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CUdevice from,
+                                 CUdevice to) {
+    if (from == to) return CUDA_ERROR_INVALID_DEVICE;
+    cuDeviceCanAccessPeer(value, from, to);
+    if (attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)
+        *value = *value && setting("EMULATED_PEER_ATOMICS", 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *primary, CUdevice device) {
+    return check_device(device) ? check_device(device) : give(primary, &contexts[device]);
+}
+
+CUresult cuCtxGetCurrent(CUcontext *current) {
+    return initialised ? give(current, context) : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuCtxSetCurrent(CUcontext current) { return give(&context, current); }
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+    return context ? give(device, current_device()) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    if (least) *least = 0;
+    if (greatest) *greatest = -1;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,264 @@
+#include "grid.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "fiber.h"
+#include "memory.h"
+
+__thread uint3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace emulator {
+namespace {
+
+unsigned volume(dim3 size) { return size.x * size.y * size.z; }
+
+uint3 coordinates(unsigned index, dim3 size) {
+    return {index % size.x, index / size.x % size.y, index / size.x / size.y};
+}
+
+enum class State { READY, SLEEPING, CONVERGING, AT_WARP_MEETING, AT_BLOCK_MEETING, EXITED };
+
+struct Thread {
+    State state = State::READY;
+    Fiber *fiber = nullptr;
+    uint3 index{};
+    const void *place = nullptr; // where it converges
+    unsigned mask = 0;
+    uint64_t offer = 0;
+    std::shared_ptr<const Offers> offers;
+};
+
+class Block {
+  public:
+    Block(const Shape &shape, const Body &body)
+        : body(body), threads(volume(shape.block)), alive(volume(shape.block)),
+          shared_memory(shape.shared_bytes / sizeof(Line) + 1) {
+        for (unsigned i = 0; i < alive; i++) threads[i].index = coordinates(i, shape.block);
+    }
+
+    bool is_done() const { return alive == 0; }
+    unsigned lane() const { return rank % WARP_SIZE; }
+    void *dynamic_memory() { return shared_memory.data(); }
+
+    // Gives each thread that can run one turn. Returns the shortest sleep, or UINT_MAX if none.
+    unsigned run_round() {
+        bool ran = false;
+        shortest_sleep = UINT_MAX;
+        for (rank = 0; rank < threads.size(); rank++) {
+            if (self().state == State::CONVERGING) gather_converged();
+            if (self().state != State::READY && self().state != State::SLEEPING) continue;
+            run_thread();
+            ran = true;
+        }
+        if (!ran)
+            fail("block %u is stuck: %u of its %u threads are at __syncthreads, and the others "
+                 "wait for lanes of their warps",
+                 blockIdx.x, arrived.all, alive);
+        return shortest_sleep;
+    }
+
+    void sleep(unsigned ns) {
+        shortest_sleep = std::min(shortest_sleep, ns);
+        wait(State::SLEEPING);
+    }
+
+    void exit_thread() { wait(State::EXITED); }
+
+    unsigned converge(const void *place) {
+        self().place = place;
+        wait(State::CONVERGING);
+        return self().mask;
+    }
+
+    Votes meet_block(bool vote) {
+        arrived.yes += vote;
+        arrived.all++;
+        wait(State::AT_BLOCK_MEETING);
+        return votes;
+    }
+
+    const Offers &meet_warp(unsigned mask, uint64_t offer) {
+        if (!(mask >> lane() & 1)) fail("lane %u is not in its own mask, %#x", lane(), mask);
+        self().mask = mask;
+        self().offer = offer;
+        wait(State::AT_WARP_MEETING);
+        return *self().offers;
+    }
+
+    static thread_local Block *current;
+
+  private:
+    struct alignas(128) Line {
+        char bytes[128];
+    };
+
+    Thread &self() { return threads[rank]; }
+    Thread *warp() { return &threads[rank - lane()]; }
+    unsigned lanes() const { return std::min<unsigned>(WARP_SIZE, threads.size() - rank + lane()); }
+
+    void wait(State state) {
+        self().state = state;
+        self().fiber->suspend();
+    }
+
+    static void thread_main() {
+        current->body();
+        current->exit_thread();
+    }
+
+    void run_thread() {
+        Thread &thread = self();
+        if (!thread.fiber) thread.fiber = Fiber::take(thread_main);
+        threadIdx = thread.index;
+        thread.fiber->resume();
+        if (thread.state == State::AT_WARP_MEETING) end_warp_meeting(thread.mask);
+        if (thread.state == State::EXITED) retire(thread);
+        if (arrived.all > 0 && unsigned(arrived.all) == alive) end_block_meeting();
+    }
+
+    // As on the card, no meeting waits for a thread that has exited.
+    void retire(Thread &thread) {
+        thread.fiber->give_back();
+        alive--;
+        for (unsigned i = 0; i < lanes(); i++)
+            if (warp()[i].state == State::AT_WARP_MEETING) end_warp_meeting(warp()[i].mask);
+    }
+
+    void gather_converged() {
+        unsigned mask = 0;
+        for (unsigned i = 0; i < lanes(); i++)
+            if (warp()[i].state == State::CONVERGING && warp()[i].place == self().place)
+                mask |= 1U << i;
+        for (unsigned i = 0; i < lanes(); i++)
+            if (mask >> i & 1) warp()[i].state = State::READY, warp()[i].mask = mask;
+    }
+
+    void end_warp_meeting(unsigned mask) {
+        Offers offers;
+        offers.lanes = 0;
+        for (unsigned i = lanes(); i-- > 0;) {
+            const Thread &thread = warp()[i];
+            if (!(mask >> i & 1) || thread.state == State::EXITED) continue;
+            if (thread.state != State::AT_WARP_MEETING || thread.mask != mask) return;
+            offers.lanes |= 1U << i;
+            offers.values[i] = thread.offer;
+        }
+        auto result = std::make_shared<Offers>(offers);
+        for (unsigned i = 0; i < lanes(); i++)
+            if (offers.lanes >> i & 1) warp()[i].state = State::READY, warp()[i].offers = result;
+    }
+
+    void end_block_meeting() {
+        votes = std::exchange(arrived, {});
+        for (Thread &thread : threads)
+            if (thread.state == State::AT_BLOCK_MEETING) thread.state = State::READY;
+    }
+
+    const Body &body;
+    std::vector<Thread> threads;
+    unsigned alive, rank = 0, shortest_sleep = 0;
+    Votes arrived{}, votes{};
+    std::vector<Line> shared_memory;
+};
+
+thread_local Block *Block::current;
+
+// Blocks run one after another until one waits. Only then does the next start beside it, up to the
+// number that the card holds: a kernel that counts on more than that hangs here too.
+class Grid {
+  public:
+    Grid(const Shape &shape, const Body &body) : shape(shape), body(body) {}
+
+    void run() {
+        work();
+        std::unique_lock guard(lock);
+        auto started = std::move(helpers);
+        guard.unlock();
+        for (std::thread &helper : started) helper.join();
+    }
+
+  private:
+    void work() {
+        allow_gpu_memory();
+        gridDim = shape.grid;
+        blockDim = shape.block;
+        for (unsigned index; (index = next_block++) < volume(shape.grid);) run_block(index);
+    }
+
+    void run_block(unsigned index) {
+        Block block(shape, body);
+        Block::current = &block;
+        blockIdx = coordinates(index, shape.grid);
+        for (unsigned waits = 0; !block.is_done();) {
+            unsigned sleep_ns = block.run_round();
+            if (sleep_ns == UINT_MAX) continue;
+            if (waits++ == 0) add_helper();
+            rest(waits, sleep_ns);
+        }
+        Block::current = nullptr;
+    }
+
+    // PEs outnumber cores, and whoever is awaited needs one.
+    static void rest(unsigned waits, unsigned sleep_ns) {
+        constexpr unsigned YIELDS_PER_SLEEP = 8;
+        if (waits % YIELDS_PER_SLEEP == 0 || sleep_ns > 10000)
+            usleep(sleep_ns / 1000 + 1);
+        else
+            std::this_thread::yield();
+    }
+
+    void add_helper() {
+        std::lock_guard guard(lock);
+        size_t resident = size_t{MULTIPROCESSORS} * blocks_per_multiprocessor(volume(shape.block));
+        if (next_block < volume(shape.grid) && helpers.size() + 1 < resident)
+            helpers.emplace_back([this] { work(); });
+    }
+
+    const Shape &shape;
+    const Body &body;
+    std::atomic<unsigned> next_block{0};
+    std::mutex lock;
+    std::vector<std::thread> helpers;
+};
+
+Block &block() {
+    if (!Block::current) fail("host code called a device function");
+    return *Block::current;
+}
+
+} // namespace
+
+int blocks_per_multiprocessor(unsigned threads_per_block) {
+    return std::min<int>(BLOCKS_PER_MULTIPROCESSOR,
+                         THREADS_PER_MULTIPROCESSOR / std::max(threads_per_block, 1U));
+}
+
+bool is_valid(const Shape &shape) {
+    return volume(shape.grid) > 0 && volume(shape.block) > 0 &&
+           volume(shape.block) <= THREADS_PER_BLOCK && shape.shared_bytes <= SHARED_BYTES_PER_BLOCK;
+}
+
+void run_grid(const Shape &shape, const Body &body) { Grid(shape, body).run(); }
+
+bool in_kernel() { return Block::current != nullptr; }
+void *dynamic_shared_memory() { return block().dynamic_memory(); }
+unsigned lane() { return block().lane(); }
+void sleep(unsigned ns) { block().sleep(ns); }
+unsigned converge() { return block().converge(__builtin_return_address(0)); }
+Votes meet_block(bool vote) { return block().meet_block(vote); }
+const Offers &meet_warp(unsigned mask, uint64_t value) { return block().meet_warp(mask, value); }
+
+void exit_thread() {
+    block().exit_thread();
+    __builtin_unreachable();
+}
+
+} // namespace emulator

@@ -1,0 +1,95 @@
+// What translated CUDA source calls in the emulator: launches, and the threads of a block.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+extern __thread uint3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace emulator {
+
+constexpr int WARP_SIZE = 32;
+
+[[noreturn]] void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// ---- Launches ----
+
+// What each thread of a grid runs: a kernel with its arguments.
+using Body = std::function<void()>;
+
+struct Shape {
+    dim3 grid, block;
+    size_t shared_bytes = 0;
+    cudaStream_t stream = nullptr;
+};
+
+// As the runtime's launch: a failure is left for cudaGetLastError.
+void submit(const Shape &shape, Body body);
+
+// `kernel<<<shape>>>(arguments)` becomes `launcher(call of kernel, shape)(arguments)`.
+template <class Kernel>
+auto launcher(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
+              cudaStream_t stream = nullptr) {
+    return [=](auto... arguments) {
+        submit({grid, block, shared_bytes, stream}, [=] { kernel(arguments...); });
+    };
+}
+
+// Copies a kernel's arguments from the array that cuLaunchKernel takes.
+using Binder = Body (*)(void **);
+
+template <class... Parameters, size_t... I>
+Body bind_each(void (*kernel)(Parameters...), [[maybe_unused]] void **arguments,
+               std::index_sequence<I...>) {
+    return [kernel](Parameters... copies) -> Body {
+        return [=] { kernel(copies...); };
+    }(*static_cast<Parameters *>(arguments[I])...);
+}
+
+template <class... Parameters> Body bind_all(void (*kernel)(Parameters...), void **arguments) {
+    return bind_each(kernel, arguments, std::index_sequence_for<Parameters...>());
+}
+
+bool add_kernel(const void *address, Binder binder);
+
+// Each kernel mentions this, so that the driver can launch it knowing only its address.
+template <auto kernel>
+const bool is_known = add_kernel(reinterpret_cast<const void *>(kernel),
+                                 [](void **arguments) { return bind_all(kernel, arguments); });
+
+// Lets the driver find a variable in constant memory by its name.
+bool add_variable(void *address, size_t bytes, const char *name);
+
+// ---- Inside a kernel ----
+
+bool in_kernel();
+
+// The library's host function of that name, for which its device twin stands in.
+void *host_function(const char *name);
+
+void *dynamic_shared_memory();
+unsigned lane();
+
+// A thread runs until it calls one of the following.
+void sleep(unsigned ns);
+[[noreturn]] void exit_thread();
+
+// The lanes that have reached the same place in the code.
+unsigned converge();
+
+struct Votes {
+    int yes, all;
+};
+Votes meet_block(bool vote);
+
+// What the lanes of `mask` brought to a meeting. It lasts until the caller's next one.
+struct Offers {
+    unsigned lanes;
+    uint64_t values[WARP_SIZE];
+};
+const Offers &meet_warp(unsigned mask, uint64_t value);
+
+} // namespace emulator

@@ -1,0 +1,258 @@
+// The driver's allocations. A VMM allocation is a memfd, which other processes can map.
+#include "memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "stream.h"
+#include "support.h"
+
+namespace emulator {
+namespace {
+
+constexpr size_t GRANULARITY = 2 << 20;
+constexpr int READ_WRITE = PROT_READ | PROT_WRITE;
+constexpr int ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+// -1, which pkey_mprotect accepts, where there are no keys.
+const int gpu_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+
+const size_t capacity = setting("EMULATED_GPU_BYTES", 32LL << 30);
+std::atomic<size_t> used;
+
+bool claim(size_t bytes) {
+    if (bytes > capacity - used) return false;
+    used += bytes;
+    return true;
+}
+
+// It lives until its handles and all its mappings are gone.
+struct Allocation {
+    Allocation(size_t claimed, int fd) : claimed(claimed), fd(fd) {}
+    ~Allocation() {
+        used -= claimed;
+        if (fd >= 0) close(fd);
+    }
+    size_t claimed;
+    int fd;
+};
+using Handle = std::shared_ptr<Allocation>;
+
+struct Record : Range {
+    Handle allocation;
+};
+
+std::mutex lock;
+auto &records = *new std::map<const void *, Record>;
+
+void remember(Memory kind, void *base, size_t bytes, Handle allocation = {}) {
+    std::lock_guard guard(lock);
+    records[base] = {{kind, static_cast<char *>(base), bytes, current_device()},
+                     std::move(allocation)};
+}
+
+void forget(void *base, size_t bytes) {
+    std::lock_guard guard(lock);
+    records.erase(records.lower_bound(base),
+                  records.lower_bound(static_cast<char *>(base) + bytes));
+}
+
+Handle &handle_of(CUmemGenericAllocationHandle handle) {
+    return *reinterpret_cast<Handle *>(handle);
+}
+
+CUresult make_handle(CUmemGenericAllocationHandle *handle, int fd, size_t claimed) {
+    auto allocation = std::make_shared<Allocation>(claimed, fd);
+    if (fd < 0) return CUDA_ERROR_OPERATING_SYSTEM;
+    return give(handle, reinterpret_cast<uintptr_t>(new Handle(allocation)));
+}
+
+CUresult release(void *base, Memory kind) {
+    Range range = range_of(base);
+    if (!base) return CUDA_SUCCESS;
+    if (range.kind != kind || range.base != base) return CUDA_ERROR_INVALID_VALUE;
+    std::lock_guard guard(driver_lock);
+    synchronize_all_streams();
+    forget(base, range.bytes);
+    munmap(base, range.bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult describe(void *result, CUpointer_attribute attribute, CUdeviceptr address, Range range) {
+    bool known = range.kind != Memory::PAGEABLE;
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        return give(static_cast<unsigned *>(result),
+                    range.kind == Memory::GPU ? CU_MEMORYTYPE_DEVICE : known * CU_MEMORYTYPE_HOST);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        return give(static_cast<CUdeviceptr *>(result), known ? address : 0);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return give(static_cast<int *>(result), range.device);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        return give(static_cast<unsigned *>(result), 0);
+    default:
+        fail("pointer attribute %d is not emulated", attribute);
+    }
+}
+
+} // namespace
+
+Range range_of(const void *address) {
+    std::lock_guard guard(lock);
+    auto after = records.upper_bound(address);
+    if (after == records.begin()) return {};
+    const Range &range = (--after)->second;
+    return address < range.base + range.bytes ? range : Range{};
+}
+
+void allow_gpu_memory() {
+    if (gpu_key >= 0) pkey_set(gpu_key, 0);
+}
+
+} // namespace emulator
+
+using namespace emulator;
+
+CUresult cuMemGetInfo(size_t *available, size_t *total) {
+    *total = capacity;
+    return give(available, capacity - used);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+    if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
+    if (!claim(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+    auto allocation = std::make_shared<Allocation>(bytes, -1);
+    void *base = mmap(nullptr, bytes, READ_WRITE, ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    pkey_mprotect(base, bytes, READ_WRITE, gpu_key);
+    remember(Memory::GPU, base, bytes, allocation);
+    return give(address, to_address(base));
+}
+
+CUresult cuMemFree(CUdeviceptr address) { return release(to_pointer(address), Memory::GPU); }
+
+CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned) {
+    void *base = mmap(nullptr, bytes, READ_WRITE, ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    remember(Memory::PINNED, base, bytes);
+    return give(pointer, base);
+}
+
+CUresult cuMemFreeHost(void *pointer) { return release(pointer, Memory::PINNED); }
+
+CUresult cuMemHostRegister(void *pointer, size_t bytes, unsigned) {
+    if (range_of(pointer).kind != Memory::PAGEABLE)
+        return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    remember(Memory::PINNED, pointer, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *pointer) {
+    if (range_of(pointer).base != pointer) return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+    forget(pointer, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *pointer, unsigned) {
+    if (range_of(pointer).kind != Memory::PINNED) return CUDA_ERROR_INVALID_VALUE;
+    return give(address, to_address(pointer));
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **results,
+                                CUdeviceptr address) {
+    Range range = range_of(to_pointer(address));
+    for (unsigned i = 0; i < count; i++) describe(results[i], attributes[i], address, range);
+    return CUDA_SUCCESS;
+}
+
+// ---- Virtual memory management ----
+
+CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *,
+                                       CUmemAllocationGranularity_flags) {
+    return give(granularity, GRANULARITY);
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr,
+                             unsigned long long) {
+    alignment = std::max(alignment, GRANULARITY);
+    void *wide = mmap(nullptr, bytes + alignment, PROT_NONE, ANONYMOUS, -1, 0);
+    if (wide == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    size_t lead = -to_address(wide) % alignment;
+    *address = to_address(wide) + lead;
+    munmap(wide, lead);
+    munmap(to_pointer(*address + bytes), alignment - lead);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
+    return munmap(to_pointer(address), bytes) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
+                     const CUmemAllocationProp *, unsigned long long) {
+    if (bytes == 0 || bytes % GRANULARITY) return CUDA_ERROR_INVALID_VALUE;
+    if (!claim(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+    int fd = memfd_create("emulated GPU memory", MFD_CLOEXEC);
+    if (fd >= 0 && ftruncate(fd, static_cast<off_t>(bytes))) fail("cannot size a memfd");
+    return make_handle(handle, fd, bytes);
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address) {
+    Range range = range_of(address);
+    std::lock_guard guard(lock);
+    if (range.kind != Memory::GPU || records[range.base].allocation->fd < 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    return give(handle, reinterpret_cast<uintptr_t>(new Handle(records[range.base].allocation)));
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+    delete &handle_of(handle);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType, unsigned long long) {
+    int fd = fcntl(handle_of(handle)->fd, F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? CUDA_ERROR_OPERATING_SYSTEM : give(static_cast<int *>(shared), fd);
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *shared,
+                                        CUmemAllocationHandleType) {
+    return make_handle(handle, fcntl(static_cast<int>(to_address(shared)), F_DUPFD_CLOEXEC, 0), 0);
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long) {
+    struct stat file;
+    void *base = to_pointer(address);
+    if (fstat(handle_of(handle)->fd, &file) || bytes > size_t(file.st_size) || offset != 0 ||
+        (address | bytes) % GRANULARITY || range_of(base).kind != Memory::PAGEABLE)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (mmap(base, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, handle_of(handle)->fd, 0) != base)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    remember(Memory::GPU, base, bytes, handle_of(handle));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *, size_t) {
+    if (range_of(to_pointer(address)).kind != Memory::GPU ||
+        pkey_mprotect(to_pointer(address), bytes, READ_WRITE, gpu_key))
+        return CUDA_ERROR_INVALID_VALUE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
+    void *base = to_pointer(address);
+    if (range_of(base).base != base) return CUDA_ERROR_INVALID_VALUE;
+    forget(base, bytes);
+    return mmap(base, bytes, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0) == base
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
+}

@@ -1,0 +1,23 @@
+// Which addresses are GPU memory, and which are pinned.
+#pragma once
+
+#include <cstddef>
+
+namespace emulator {
+
+enum class Memory { PAGEABLE, PINNED, GPU };
+
+struct Range {
+    Memory kind = Memory::PAGEABLE;
+    char *base = nullptr;
+    size_t bytes = 0;
+    int device = 0;
+};
+
+Range range_of(const void *address);
+
+// Where the CPU has protection keys, a thread that has not called this crashes on touching GPU
+// memory, as it would with a card.
+void allow_gpu_memory();
+
+} // namespace emulator

@@ -1,0 +1,28 @@
+// What the emulator's files share.
+#pragma once
+
+#include <cuda.h>
+
+#include "include/emulator.h"
+
+namespace emulator {
+
+// The environment variable as a number, or `otherwise`.
+long long setting(const char *name, long long otherwise);
+
+int current_device();
+
+CUresult launch(const Shape &shape, Body body);
+
+inline void *to_pointer(CUdeviceptr address) { return reinterpret_cast<void *>(address); }
+inline CUdeviceptr to_address(const void *pointer) {
+    return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+// Most driver calls only hand a value back.
+template <class To, class From> CUresult give(To *result, From value) {
+    *result = static_cast<To>(value);
+    return CUDA_SUCCESS;
+}
+
+} // namespace emulator

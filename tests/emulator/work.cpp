@@ -1,0 +1,180 @@
+// What the driver puts in streams: kernels, copies and stores.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "grid.h"
+#include "memory.h"
+#include "stream.h"
+#include "support.h"
+
+// The library's kernels are compiled into the emulator, so an image only stands for one of its
+// translation units. Which one does not matter: the library treats all of them alike.
+struct CUmod_st {
+    size_t number;
+};
+
+namespace emulator {
+namespace {
+
+struct Variable {
+    void *address;
+    size_t bytes;
+};
+
+struct Registry {
+    std::mutex lock;
+    std::map<const void *, Binder> kernels;
+    std::map<std::string, std::vector<Variable>> variables;
+    std::map<const void *, CUmod_st> modules;
+};
+
+// Static initializers fill it, in any order.
+Registry &registry() {
+    static auto *registry = new Registry;
+    return *registry;
+}
+
+Binder binder_of(CUfunction kernel) {
+    std::lock_guard guard(registry().lock);
+    auto found = registry().kernels.find(kernel);
+    return found == registry().kernels.end() ? nullptr : found->second;
+}
+
+bool is_pageable(const void *address) { return range_of(address).kind == Memory::PAGEABLE; }
+
+} // namespace
+
+bool add_kernel(const void *address, Binder binder) {
+    std::lock_guard guard(registry().lock);
+    registry().kernels[address] = binder;
+    return true;
+}
+
+bool add_variable(void *address, size_t bytes, const char *name) {
+    std::lock_guard guard(registry().lock);
+    registry().variables[name].push_back({address, bytes});
+    return true;
+}
+
+void *host_function(const char *name) {
+    void *function = dlsym(RTLD_DEFAULT, name);
+    if (!function) fail("host code called %s, which exists only in kernels", name);
+    return function;
+}
+
+CUresult launch(const Shape &shape, Body body) {
+    if (!is_valid(shape)) return CUDA_ERROR_INVALID_VALUE;
+    std::lock_guard guard(driver_lock);
+    enqueue(shape.stream, [shape, body = std::move(body)] { run_grid(shape, body); });
+    return CUDA_SUCCESS;
+}
+
+} // namespace emulator
+
+using namespace emulator;
+
+// ---- Modules ----
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+    std::lock_guard guard(registry().lock);
+    auto &modules = registry().modules;
+    return give(module, &modules.try_emplace(image, CUmod_st{modules.size()}).first->second);
+}
+
+CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
+CUresult cuLibraryGetModule(CUmodule *, CUlibrary) { return CUDA_ERROR_INVALID_HANDLE; }
+
+CUresult cuModuleGetFunction(CUfunction *kernel, CUmodule, const char *name) {
+    static void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    *kernel = static_cast<CUfunction>(dlsym(self, name));
+    return *kernel ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name) {
+    std::lock_guard guard(registry().lock);
+    const auto &variables = registry().variables[name];
+    if (module->number >= variables.size()) return CUDA_ERROR_NOT_FOUND;
+    if (bytes) *bytes = variables[module->number].bytes;
+    return give(address, to_address(variables[module->number].address));
+}
+
+// ---- Kernels ----
+
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int value) {
+    bool too_much = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+                    value > SHARED_BYTES_PER_BLOCK;
+    return too_much ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction kernel, int threads,
+                                                     size_t shared_bytes) {
+    if (!binder_of(kernel)) return CUDA_ERROR_INVALID_HANDLE;
+    return give(blocks,
+                is_valid({1, threads, shared_bytes}) ? blocks_per_multiprocessor(threads) : 0);
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned x, unsigned y, unsigned z, unsigned shared_bytes, CUstream stream,
+                        void **arguments, void **) {
+    Binder binder = binder_of(kernel);
+    if (!binder) return CUDA_ERROR_INVALID_HANDLE;
+    return launch({{grid_x, grid_y, grid_z}, {x, y, z}, shared_bytes, stream}, binder(arguments));
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y,
+                                   unsigned grid_z, unsigned x, unsigned y, unsigned z,
+                                   unsigned shared_bytes, CUstream stream, void **arguments) {
+    int resident = MULTIPROCESSORS * blocks_per_multiprocessor(x * y * z);
+    if (grid_x * grid_y * grid_z > unsigned(resident))
+        return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+    return cuLaunchKernel(kernel, grid_x, grid_y, grid_z, x, y, z, shared_bytes, stream, arguments,
+                          nullptr);
+}
+
+// ---- Copies and stores ----
+
+// The real driver is done with pageable memory when it returns. Here that takes in __device__ and
+// __constant__ variables, which look the same.
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
+    void *to = to_pointer(target);
+    const char *from = static_cast<const char *>(to_pointer(source));
+    if (bytes == 0) return CUDA_SUCCESS;
+    bool captured = is_capturing(stream);
+    std::unique_lock guard(driver_lock);
+    if (!captured && is_pageable(from) && !is_pageable(to))
+        enqueue(stream, [=, copy = std::string(from, bytes)] { memcpy(to, copy.data(), bytes); });
+    else
+        enqueue(stream, [=] { memmove(to, from, bytes); });
+    guard.unlock();
+    return !captured && is_pageable(to) ? cuStreamSynchronize(stream) : CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, CUstream stream) {
+    std::lock_guard guard(driver_lock);
+    enqueue(stream, [=] { memset(to_pointer(target), value, bytes); });
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams *operations,
+                            unsigned) {
+    for (unsigned i = 0; i < count; i++) {
+        auto write = operations[i].writeValue;
+        bool wide = write.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64;
+        if (!wide && write.operation != CU_STREAM_MEM_OP_WRITE_VALUE_32)
+            fail("stream operation %d is not emulated", write.operation);
+        void *to = to_pointer(write.address);
+        if (write.address % (wide ? 8 : 4)) return CUDA_ERROR_INVALID_VALUE;
+        enqueue(stream, [=] {
+            if (wide)
+                __atomic_store_n(static_cast<uint64_t *>(to), write.value64, __ATOMIC_RELEASE);
+            else
+                __atomic_store_n(static_cast<uint32_t *>(to), write.value, __ATOMIC_RELEASE);
+        });
+    }
+    return CUDA_SUCCESS;
+}
