@@ -1,0 +1,4 @@
+/* Deprecated: include <pshmem.h>. */
+#pragma once
+
+#include "../pshmem.h"

@@ -1,0 +1,4 @@
+/* Deprecated: include <shmem.h>. */
+#pragma once
+
+#include "../shmem.h"

@@ -1,0 +1,4 @@
+/* Deprecated: include <shmemx.h>. */
+#pragma once
+
+#include "../shmemx.h"

@@ -1,0 +1,187 @@
+"""Collectives on teams, and the deprecated ones on active sets."""
+
+from elements import BITWISE_REDUCE, COMPLEX, MEM, REAL, Elements, bits, named
+from model import Routine, Topic
+
+BUFFERS = "$T *dest, const $T *source"
+TEAM = "fsh_team_of(__func__, team)"
+SET_PARAMETERS = "int PE_start, int logPE_stride, int PE_size"
+ACTIVE_SET = "fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync)"
+INCLUDES = ("api/bits.h", "api/collectives.h", "api/gpu_collectives.h")
+
+
+def _meeting(signature: str, doc: str, core: str, is_extension: bool = False) -> Routine:
+    team = "team" if "team" in signature else "SHMEM_TEAM_WORLD"
+    return Routine(
+        signature,
+        doc,
+        kernel=f"farshmem::{core}<$G>(__func__, {team})",
+        stream=f"fsh_stream_{core.removeprefix('team_')}(__func__, {team}, stream)",
+        has_groups=True,
+        is_extension=is_extension,
+    )
+
+
+# For each collective that moves data: the parameters after the buffers, the handwritten function,
+# and that function's arguments after the buffers.
+_MOVES = {
+    "broadcast": ("size_t nelems, int PE_root", "broadcast", "nelems, $width, PE_root"),
+    "collect": ("size_t nelems", "collect", "nelems, $width"),
+    "fcollect": ("size_t nelems", "fcollect", "nelems, $width"),
+    "alltoall": ("size_t nelems", "alltoall", "1, 1, nelems, $width"),
+    "alltoalls": (
+        "ptrdiff_t dst, ptrdiff_t sst, size_t nelems",
+        "alltoall",
+        "dst, sst, nelems, $width",
+    ),
+}
+
+
+def _moving(name: str, in_kernels: str, doc: str) -> Routine:
+    parameters, core, arguments = _MOVES[name]
+    return Routine(
+        f"int {name}{{}}(shmem_team_t team, {BUFFERS}, {parameters})",
+        doc,
+        REAL + MEM,
+        host=f"fsh_{core}(__func__, {TEAM}, dest, source, {arguments})",
+        kernel=f"farshmem::{name}<$G>(__func__, team, dest, source, {in_kernels})",
+        stream=f"fsh_stream_{core}(__func__, team, dest, source, {arguments}, stream)",
+        has_groups=True,
+    )
+
+
+COLLECTIVES = Topic(
+    "collectives",
+    "Collectives",
+    INCLUDES,
+    (
+        _meeting("void barrier_all()", "A quiet, then waits for all PEs.", "barrier"),
+        _meeting("void sync_all()", "Waits for all PEs, with no quiet.", "team_sync"),
+        _meeting("int team_sync(shmem_team_t team)", "Waits for a team's PEs.", "team_sync"),
+        _meeting(
+            "int barrier(shmem_team_t team)",
+            "A quiet, then waits for a team's PEs.",
+            "barrier",
+            is_extension=True,
+        ),
+        _moving(
+            "broadcast",
+            "nelems * $width, PE_root",
+            "Copies `source` on the member `PE_root` to `dest` on every member.",
+        ),
+        _moving(
+            "collect",
+            "nelems * $width",
+            "Joins the members' `source`, in their order, in `dest` on each. `nelems` may differ.",
+        ),
+        _moving("fcollect", "nelems * $width", "A collect with the same `nelems` on every member."),
+        _moving(
+            "alltoall",
+            "nelems * $width",
+            "Part j of `source` on member i, of `nelems`, becomes part i of `dest` on member j.",
+        ),
+        _moving("alltoalls", "dst, sst, nelems, $width", "An all-to-all with strides."),
+    ),
+)
+
+_OPERATORS = {
+    "and": BITWISE_REDUCE,
+    "or": BITWISE_REDUCE,
+    "xor": BITWISE_REDUCE,
+    "max": REAL,
+    "min": REAL,
+    "sum": REAL + COMPLEX,
+    "prod": REAL + COMPLEX,
+}
+
+
+def _reduce(op: str) -> Routine:
+    tags = f"$tag, FARSHMEM_REDUCE_{op.upper()}"
+    return Routine(
+        f"int {op}_reduce(shmem_team_t team, {BUFFERS}, size_t nreduce)",
+        f"Gives every member the same elementwise {op.upper()}. `dest` may be `source`.",
+        _OPERATORS[op],
+        host=f"fsh_reduce(__func__, {TEAM}, dest, source, nreduce, {tags})",
+        kernel=f"farshmem::reduce<$G, {tags}>(__func__, team, dest, source, nreduce)",
+        stream=f"fsh_stream_reduce(__func__, team, dest, source, nreduce, {tags}, stream)",
+        has_groups=True,
+    )
+
+
+def _reduce_scatter(op: str) -> Routine:
+    tags = f"$tag, FARSHMEM_REDUCE_{op.upper()}"
+    arguments = "__func__, team, dest, source, nreduce"
+    return Routine(
+        f"int {op}_reducescatter(shmem_team_t team, {BUFFERS}, size_t nreduce)",
+        f"`source` has a part of `nreduce` for each member; member i gets the {op.upper()} of the "
+        "i-th parts. For the GPU heap.",
+        tuple(element for element in _OPERATORS[op] if element.suits_gpu),
+        host=f"fsh_reduce_scatter({arguments}, {tags})",
+        kernel=f"farshmem::reduce_scatter<$G, {tags}>({arguments})",
+        stream=f"fsh_stream_reduce_scatter({arguments}, {tags}, stream)",
+        has_groups=True,
+        is_extension=True,
+    )
+
+
+def _scan(name: str, doc: str) -> Routine:
+    return Routine(
+        f"int sum_{name}(shmem_team_t team, {BUFFERS}, size_t nelems)",
+        doc,
+        _OPERATORS["sum"],
+        host=f"fsh_{name}(__func__, {TEAM}, dest, source, nelems, $tag)",
+        kernel=f"farshmem::{name}<$G, $tag>(__func__, team, dest, source, nelems)",
+        stream=f"fsh_stream_{name}(__func__, team, dest, source, nelems, $tag, stream)",
+        has_groups=True,
+        in_nvshmem=False,
+    )
+
+
+REDUCTIONS = Topic(
+    "reductions",
+    "Reductions and scans",
+    INCLUDES,
+    (
+        *map(_reduce, _OPERATORS),
+        *map(_reduce_scatter, _OPERATORS),
+        _scan("inscan", "Gives member i the elementwise sum over members 0 to i."),
+        _scan("exscan", "Gives member i the elementwise sum over the members before it."),
+    ),
+)
+
+
+def _moving_on_set(name: str) -> Routine:
+    parameters, core, arguments = _MOVES[name]
+    return Routine(
+        f"void {name}{{}}({BUFFERS}, {parameters}, {SET_PARAMETERS}, long *pSync)",
+        f"Use shmem_{name} on a team.",
+        bits(32, 64),
+        host=f"fsh_{core}(__func__, {ACTIVE_SET}, dest, source, {arguments})",
+        in_nvshmem=False,
+    )
+
+
+def _to_all(op: str) -> Routine:
+    elements: Elements = named("short int long longlong")
+    elements += tuple(e for e in _OPERATORS[op] if not e.is_integer and not e.is_half)
+    return Routine(
+        f"void {op}_to_all({BUFFERS}, int nreduce, {SET_PARAMETERS}, $T *pWrk, long *pSync)",
+        f"Use shmem_{op}_reduce.",
+        elements,
+        host=f"(void)pWrk, fsh_reduce(__func__, {ACTIVE_SET}, dest, source, "
+        f"fsh_check_count(__func__, nreduce), $tag, FARSHMEM_REDUCE_{op.upper()})",
+        in_nvshmem=False,
+        has_generic=False,
+    )
+
+
+OLD_NAMES = (
+    Routine(
+        f"void barrier({SET_PARAMETERS}, long *pSync)",
+        "Use shmem_quiet and shmem_team_sync.",
+        in_nvshmem=False,
+    ),
+    Routine(f"void sync({SET_PARAMETERS}, long *pSync)", "Use shmem_team_sync.", in_nvshmem=False),
+    *map(_moving_on_set, _MOVES),
+    *map(_to_all, _OPERATORS),
+)

@@ -1,0 +1,124 @@
+"""Waits, tests, fences and locks."""
+
+from elements import WAITABLE, named
+from model import Routine, Topic
+
+_RESULTS = {
+    "wait_until_all": ("void", "Waits until each has met the comparison."),
+    "wait_until_any": ("size_t", "Waits for one, and returns its index; SIZE_MAX for an empty set."),
+    "wait_until_some": ("size_t", "Waits for one at least, lists all such, and returns how many."),
+    "test_all": ("int", "Returns 1 if all meet the comparison, else 0."),
+    "test_any": ("size_t", "Returns the index of one that meets the comparison, or SIZE_MAX."),
+    "test_some": ("size_t", "Lists those that meet the comparison, and returns how many."),
+}
+
+
+def _on_a_set(name: str, is_vector: bool) -> Routine:
+    returns, doc = _RESULTS[name]
+    short_name = name.replace("_until", "")
+    indices = "indices, " if name.endswith("some") else ""
+    value = "cmp_values" if is_vector else "cmp_value"
+    wait_set = f"ivars, nelems, status, cmp, $tag, {'0, cmp_values' if is_vector else 'bits(cmp_value), NULL'}"
+    stream = (
+        "fsh_stream_wait_vector(__func__, $tag, ivars, nelems, status, cmp, cmp_values, stream)"
+        if is_vector
+        else "fsh_stream_wait(__func__, $tag, ivars, nelems, status, cmp, bits(cmp_value), stream)"
+    )
+    return Routine(
+        f"{returns} {name}{'_vector' * is_vector}($T *ivars, size_t nelems, "
+        f"{indices and 'size_t *indices, '}const int *status, int cmp, "
+        f"{'const $T *' if is_vector else '$T '}{value})",
+        f"As shmem_{name}, with a value for each variable."
+        if is_vector
+        else f"On the variables whose `status` is 0, or on all if that is NULL. {doc}",
+        WAITABLE,
+        host=f"fsh_{short_name}(__func__, {indices}"
+        f"&(struct fsh_wait_set){{{wait_set}, {str(is_vector).lower()}}})",
+        kernel=f"farshmem::{short_name}(__func__, ivars, nelems, {indices}status, cmp, {value})",
+        stream=stream if name == "wait_until_all" else "",
+    )
+
+
+WAITS = Topic(
+    "waits",
+    "Waits and tests",
+    ("api/waits.h", "core/on_stream.h"),
+    (
+        Routine(
+            "void wait_until($T *ivar, int cmp, $T cmp_value)",
+            "Waits until this PE's `ivar` meets the comparison, one of the SHMEM_CMP constants. "
+            "Every wait, and every test that succeeds, is an acquire.",
+            WAITABLE,
+            host="fsh_wait_until(__func__, ivar, cmp, bits(cmp_value), $tag)",
+            kernel="farshmem::wait_until(__func__, ivar, cmp, cmp_value)",
+            stream="fsh_stream_wait(__func__, $tag, ivar, 1, NULL, cmp, bits(cmp_value), stream)",
+        ),
+        Routine(
+            "int test($T *ivar, int cmp, $T cmp_value)",
+            "Returns 1 if this PE's `ivar` meets the comparison, else 0.",
+            WAITABLE,
+            host="fsh_test(__func__, ivar, cmp, bits(cmp_value), $tag)",
+            kernel="farshmem::test(__func__, ivar, cmp, cmp_value)",
+        ),
+        *(_on_a_set(name, is_vector) for name in _RESULTS for is_vector in (False, True)),
+    ),
+)
+
+_WAIT_FOR_CHANGE = "fsh_wait_until(__func__, ivar, SHMEM_CMP_NE, (uint64_t)cmp_value, {})"
+
+OLD_NAMES = (
+    Routine(
+        "void wait($T *ivar, $T cmp_value)",
+        "Use shmem_wait_until with SHMEM_CMP_NE.",
+        named("short int long longlong"),
+        host=_WAIT_FOR_CHANGE.format("$tag"),
+        in_nvshmem=False,
+        has_generic=False,
+    ),
+    Routine(
+        "void wait(long *ivar, long cmp_value)",
+        "Use shmem_long_wait_until with SHMEM_CMP_NE.",
+        host=_WAIT_FOR_CHANGE.format("FARSHMEM_INT64"),
+        in_nvshmem=False,
+    ),
+)
+
+ORDERING = Topic(
+    "ordering",
+    "Ordering and locks",
+    ("core/on_stream.h",),
+    (
+        Routine(
+            "void fence()",
+            "What this PE issued to a PE before the fence arrives there before what it issues "
+            "after it.",
+            kernel="farshmem::fence(__func__)",
+            has_context=True,
+        ),
+        Routine(
+            "void quiet()",
+            "Completes all that this PE has issued. On the host that includes what finished "
+            "kernels issued.",
+            kernel="farshmem::quiet(__func__)",
+            stream="fsh_stream_quiet(__func__, stream)",
+            has_context=True,
+        ),
+        Routine(
+            "void pe_quiet(const int *target_pes, size_t npes)",
+            "Completes what this PE has issued to the given PEs.",
+            has_context=True,
+            in_nvshmem=False,
+        ),
+        Routine(
+            "void set_lock(long *lock)",
+            "Takes a lock, a symmetric word that starts as 0. PEs get it in the order of asking.",
+            in_nvshmem=False,
+        ),
+        Routine(
+            "int test_lock(long *lock)",
+            "Takes a free lock and returns 0, or returns 1 at once.",
+            in_nvshmem=False,
+        ),
+        Routine("void clear_lock(long *lock)", "A quiet, then frees the lock.", in_nvshmem=False),
+    ),
+)
