@@ -1,9 +1,25 @@
 /* How a job ends early. Upper layers say here what must happen first. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Runs `stop` before this process leaves abnormally, perhaps on a signal or another thread. It must
  * take no lock and return within a second. Adding one twice has no effect. */
 void fsh_before_ending(void (*stop)(void));
 
 /* Flushes output and ends every PE with `status`. */
 _Noreturn void fsh_end_job(int status);
+
+/* The same, but this process leaves through exit(), which runs the program's exit handlers. */
+_Noreturn void fsh_exit_job(int status);
+
+/* Only one thread ends the process. This returns to the first that asks, and parks any other. */
+void fsh_claim_ending(void);
+bool fsh_is_ending(void);
+
+/* How the rest of the job learns of the end: `announce` comes first, and `depart` last. */
+struct fsh_herald {
+    void (*announce)(int status);
+    void (*depart)(int status);
+};
+void fsh_set_herald(const struct fsh_herald *herald);

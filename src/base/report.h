@@ -1,14 +1,28 @@
 /* Messages. Each is one line on stderr: "farshmem[PE 3]: shmem_long_p: PE 9 is outside 0..3". */
 #pragma once
 
+#include <stdbool.h>
+
 #define FSH_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define FSH_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* `call` may be NULL. */
 void fsh_report(const char *call, const char *format, ...) FSH_PRINTF(2);
 
 /* Prints only under SHMEM_DEBUG. */
 void fsh_debug(const char *call, const char *format, ...) FSH_PRINTF(2);
 
-/* Reports, then ends the whole job with status 1. Any thread may call it, with any lock held. */
+/* Reports, then ends the whole job with status 1. Any thread may call it, with any lock held. It is
+ * silent if the job is already ending: what fails then is an effect, and would hide the cause. */
 _Noreturn void fsh_fatal(const char *call, const char *format, ...) FSH_PRINTF(2)
     __attribute__((cold));
+
+/* Reports in the name of the call that is starting the library, and returns false. */
+bool fsh_refuse(const char *format, ...) FSH_PRINTF(1);
+extern const char *fsh_starting_call;
+
+/* Formats a `reason` for a caller to report. It lasts until this thread's next one. */
+const char *fsh_reason(const char *format, ...) FSH_PRINTF(1);
+
+/* The PE that messages name from now on. */
+void fsh_report_as(int pe);

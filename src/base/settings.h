@@ -3,15 +3,31 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 enum fsh_requirement { FSH_REQUIRE_NOTHING, FSH_REQUIRE_RDMA, FSH_REQUIRE_MAPPED };
+
+enum { FSH_SETTING_CHARS = 64 };
 
 struct fsh_settings {
     bool version, info, debug, stats;
     size_t symmetric_size;
     int pes_per_node; /* 0: the real nodes */
     enum fsh_requirement require;
-    double timeout; /* seconds; 0: none */
+    double timeout, link_timeout;      /* seconds; 0: none */
+    char interface[FSH_SETTING_CHARS]; /* empty: any */
 };
 
 extern struct fsh_settings fsh_settings;
+
+/* `environment` is like `environ`. Reports each bad value, leaves its default, and returns false. */
+bool fsh_settings_read(struct fsh_settings *settings, char *const *environment);
+
+/* Warns of each FARSHMEM_ name that is not a setting, and suggests the nearest one. */
+void fsh_settings_check_names(char *const *environment);
+
+/* The table: each name, its value in fsh_settings, and its meaning. */
+void fsh_settings_print(FILE *stream);
+
+/* The settings that all PEs must share, as "NAME=value NAME=value". */
+void fsh_settings_describe_shared(char *text, size_t size);

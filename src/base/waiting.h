@@ -11,7 +11,7 @@
 
 struct fsh_waiter {
     unsigned rounds;
-    uint64_t since_ns;
+    uint64_t since_ns, idle_since_ns;
 };
 
 /* Drives progress, then spins, yields or sleeps as the wait grows. True once FARSHMEM_TIMEOUT has
@@ -21,4 +21,10 @@ bool fsh_pause(struct fsh_waiter *waiter);
 /* Names what a pause drives, or NULL. The function returns whether it found work. */
 void fsh_set_progress(bool (*progress)(void));
 
+/* Says that this machine runs more PEs than it has cores for them, so that spinning is futile. */
+void fsh_set_crowded(bool is_crowded);
+
+enum { FSH_MICROSECOND = 1000, FSH_MILLISECOND = 1000000, FSH_SECOND = 1000000000 };
+
 uint64_t fsh_now_ns(void);
+void fsh_sleep_ns(uint64_t duration);

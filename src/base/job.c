@@ -1,0 +1,3 @@
+#include "base/job.h"
+
+struct fsh_job fsh_job;

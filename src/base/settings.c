@@ -1,0 +1,225 @@
+#include "base/settings.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/report.h"
+
+struct fsh_settings fsh_settings;
+
+static const struct fsh_settings defaults = {.link_timeout = 20};
+static const char *const requirements[] = {"any", "rdma", "mapped"};
+
+enum type { PRESENCE, SWITCH, SIZE, COUNT, SECONDS, REQUIREMENT, TEXT };
+
+static const char *const valid_values[] = {
+    [SWITCH] = "0 or 1",
+    [SIZE] = "a size such as 4096, 20k, 3.1M or 5G",
+    [COUNT] = "a whole number, 0 or more",
+    [SECONDS] = "a number of seconds, such as 30 or 0.5",
+    [REQUIREMENT] = "mapped, rdma or any",
+    [TEXT] = "at most 63 characters",
+};
+
+#define FIELD(name) offsetof(struct fsh_settings, name)
+
+static const struct setting {
+    const char *name, *old_name;
+    size_t field;
+    enum type type;
+    bool is_shared; /* must be the same on all PEs */
+    const char *meaning;
+} table[] = {
+    {"SHMEM_VERSION", "SMA_VERSION", FIELD(version), PRESENCE, false,
+     "Print the library's version at init"},
+    {"SHMEM_INFO", "SMA_INFO", FIELD(info), PRESENCE, false, "Print this table at init"},
+    {"SHMEM_DEBUG", "SMA_DEBUG", FIELD(debug), PRESENCE, false,
+     "Say what the library decides, and why"},
+    {"SHMEM_SYMMETRIC_SIZE", "SMA_SYMMETRIC_SIZE", FIELD(symmetric_size), SIZE, true,
+     "The host heap's size at init; it grows on demand"},
+    {"FARSHMEM_PES_PER_NODE", NULL, FIELD(pes_per_node), COUNT, true,
+     "Treat each N consecutive PEs as a node (0: the real nodes)"},
+    {"FARSHMEM_REQUIRE", NULL, FIELD(require), REQUIREMENT, true,
+     "mapped or rdma: fail rather than use a slower path"},
+    {"FARSHMEM_TIMEOUT", NULL, FIELD(timeout), SECONDS, false,
+     "Seconds after which a wait reports and ends the job (0: never)"},
+    {"FARSHMEM_LINK_TIMEOUT", NULL, FIELD(link_timeout), SECONDS, false,
+     "Seconds of silence from another node that end the job (0: never)"},
+    {"FARSHMEM_INTERFACE", NULL, FIELD(interface), TEXT, false,
+     "The IP interfaces over which machines start and watch each other"},
+    {"FARSHMEM_STATS", NULL, FIELD(stats), SWITCH, false,
+     "1: at finalize, print operations and bytes by peer and path"},
+};
+
+#define FOR_EACH_SETTING(setting)                                                                  \
+    for (const struct setting *setting = table; (setting) < table + sizeof table / sizeof *table;  \
+         (setting)++)
+
+/* Digits with at most one point, whatever the locale. Returns what follows them, or NULL. */
+static const char *parse_decimal(const char *text, long double *number) {
+    long double digits = 0, divisor = 1;
+    bool has_digit = false, has_point = false;
+    for (; isdigit((unsigned char)*text) || (*text == '.' && !has_point); text++) {
+        if (*text == '.') {
+            has_point = true;
+            continue;
+        }
+        has_digit = true;
+        digits = digits * 10 + (*text - '0');
+        if (has_point) divisor *= 10;
+    }
+    *number = digits / divisor;
+    return has_digit && isfinite(*number) ? text : NULL;
+}
+
+/* The standard ignores whatever follows the multiplier, and rounds up. */
+static bool parse_size(const char *text, size_t *size) {
+    static const char multipliers[] = "kmgt";
+    long double number;
+    const char *rest = parse_decimal(text, &number);
+    if (!rest) return false;
+    if (*rest) {
+        const char *multiplier = strchr(multipliers, tolower((unsigned char)*rest));
+        if (!multiplier) return false;
+        number *= (long double)(1ULL << 10 * (multiplier - multipliers + 1));
+    }
+    if (number > (long double)(SIZE_MAX / 2)) return false;
+    *size = (size_t)ceill(number);
+    return true;
+}
+
+static bool parse_number(const char *text, enum type type, void *value) {
+    long double number;
+    const char *rest = parse_decimal(text, &number);
+    if (!rest || *rest || number > INT_MAX) return false;
+    if (type == SECONDS) {
+        *(double *)value = (double)number;
+        return true;
+    }
+    if (strchr(text, '.') || (type == SWITCH && number > 1)) return false;
+    if (type == SWITCH)
+        *(bool *)value = number == 1;
+    else
+        *(int *)value = (int)number;
+    return true;
+}
+
+static bool parse_requirement(const char *text, enum fsh_requirement *requirement) {
+    for (enum fsh_requirement each = FSH_REQUIRE_NOTHING; each <= FSH_REQUIRE_MAPPED; each++) {
+        if (strcasecmp(text, requirements[each]) != 0) continue;
+        *requirement = each;
+        return true;
+    }
+    return false;
+}
+
+static bool parse(const char *text, enum type type, void *value) {
+    if (type == PRESENCE) return *(bool *)value = true;
+    if (!*text) return true; /* the same as not set */
+    if (type == SIZE) return parse_size(text, value);
+    if (type == REQUIREMENT) return parse_requirement(text, value);
+    if (type != TEXT) return parse_number(text, type, value);
+    return strlen(text) < FSH_SETTING_CHARS && snprintf(value, FSH_SETTING_CHARS, "%s", text) > 0;
+}
+
+static const char *value_in(char *const *environment, const char *name) {
+    size_t length = strlen(name);
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}
+
+bool fsh_settings_read(struct fsh_settings *settings, char *const *environment) {
+    bool all_valid = true;
+    *settings = defaults;
+    FOR_EACH_SETTING(setting) {
+        const char *name = setting->name, *text = value_in(environment, name);
+        if (!text && setting->old_name) {
+            name = setting->old_name;
+            text = value_in(environment, name);
+        }
+        if (text && !parse(text, setting->type, (char *)settings + setting->field))
+            all_valid = fsh_refuse("%s=%.80s is not valid; it must be %s", name, text,
+                                   valid_values[setting->type]);
+    }
+    return all_valid;
+}
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+/* The number of characters to insert, drop or change. */
+static size_t edit_distance(const char *typed, size_t length, const char *name) {
+    size_t row[FSH_SETTING_CHARS], width = strlen(name);
+    for (size_t j = 0; j <= width; j++) row[j] = j;
+    for (size_t i = 1; i <= length; i++) {
+        size_t diagonal = row[0];
+        row[0] = i;
+        for (size_t j = 1; j <= width; j++) {
+            size_t change = diagonal + (toupper((unsigned char)typed[i - 1]) != name[j - 1]);
+            diagonal = row[j];
+            row[j] = least(change, least(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[width];
+}
+
+static void check_name(const char *typed, size_t length) {
+    const char *nearest = NULL;
+    size_t shortest = SIZE_MAX;
+    FOR_EACH_SETTING(setting) {
+        if (strncmp(typed, setting->name, length) == 0 && !setting->name[length]) return;
+        size_t distance = edit_distance(typed, length, setting->name);
+        if (distance >= shortest) continue;
+        shortest = distance;
+        nearest = setting->name;
+    }
+    fsh_report(fsh_starting_call, "%.*s is not a setting, and is ignored; did you mean %s?",
+               (int)least(length, 80), typed, nearest);
+}
+
+void fsh_settings_check_names(char *const *environment) {
+    static const char prefix[] = "FARSHMEM_";
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, prefix, sizeof prefix - 1) == 0)
+            check_name(*environment, strcspn(*environment, "="));
+}
+
+static const char *show(const struct setting *setting) {
+    const void *value = (const char *)&fsh_settings + setting->field;
+    switch (setting->type) {
+    case PRESENCE:
+        return *(const bool *)value ? "set" : "unset";
+    case SWITCH:
+        return *(const bool *)value ? "1" : "0";
+    case SIZE:
+        return fsh_reason("%zu", *(const size_t *)value);
+    case COUNT:
+        return fsh_reason("%d", *(const int *)value);
+    case SECONDS:
+        return fsh_reason("%g", *(const double *)value);
+    case REQUIREMENT:
+        return requirements[*(const enum fsh_requirement *)value];
+    default:
+        return *(const char *)value ? value : "any";
+    }
+}
+
+void fsh_settings_print(FILE *stream) {
+    FOR_EACH_SETTING(setting) {
+        fprintf(stream, "  %-22s %-8s %s\n", setting->name, show(setting), setting->meaning);
+    }
+}
+
+void fsh_settings_describe_shared(char *text, size_t size) {
+    size_t used = 0;
+    FOR_EACH_SETTING(setting) {
+        if (!setting->is_shared || used >= size) continue;
+        used += (size_t)snprintf(text + used, size - used, "%s%s=%s", used ? " " : "",
+                                 setting->name, show(setting));
+    }
+}

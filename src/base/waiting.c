@@ -1,0 +1,72 @@
+#include "base/waiting.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "base/settings.h"
+
+enum {
+    UNTIMED_ROUNDS = 64, /* most waits end before reading the clock would pay */
+    SPIN_NS = 20 * FSH_MICROSECOND,
+    YIELD_NS = 2 * FSH_MILLISECOND,
+    LONGEST_SLEEP_NS = 2 * FSH_MILLISECOND,
+    OVERSLEEP = 16 /* a sleep lengthens a wait by at most one part in this many */
+};
+
+typedef bool (*progress_function)(void);
+
+static _Atomic progress_function progress;
+static atomic_bool is_crowded;
+
+void fsh_set_progress(bool (*function)(void)) { progress = function; }
+void fsh_set_crowded(bool crowded) { is_crowded = crowded; }
+
+uint64_t fsh_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * FSH_SECOND + (uint64_t)now.tv_nsec;
+}
+
+void fsh_sleep_ns(uint64_t duration) {
+    nanosleep(&(struct timespec){(time_t)(duration / FSH_SECOND), (long)(duration % FSH_SECOND)},
+              NULL);
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void rest(uint64_t idle_ns, bool may_spin) {
+    uint64_t nap = idle_ns / OVERSLEEP;
+    if (may_spin && idle_ns < SPIN_NS)
+        relax();
+    else if (idle_ns < YIELD_NS)
+        sched_yield();
+    else
+        fsh_sleep_ns(nap < LONGEST_SLEEP_NS ? nap : LONGEST_SLEEP_NS);
+}
+
+bool fsh_pause(struct fsh_waiter *waiter) {
+    progress_function drive = atomic_load_explicit(&progress, memory_order_acquire);
+    bool found_work = drive && drive();
+    bool may_spin = !atomic_load_explicit(&is_crowded, memory_order_relaxed);
+    if (may_spin && waiter->rounds < UNTIMED_ROUNDS) {
+        waiter->rounds++;
+        if (!found_work) relax();
+        return false;
+    }
+
+    uint64_t now = fsh_now_ns();
+    if (!waiter->since_ns) waiter->since_ns = waiter->idle_since_ns = now;
+    if (found_work)
+        waiter->idle_since_ns = now;
+    else
+        rest(now - waiter->idle_since_ns, may_spin);
+    return fsh_settings.timeout > 0 &&
+           (double)(now - waiter->since_ns) > fsh_settings.timeout * FSH_SECOND;
+}
