@@ -2,9 +2,11 @@
  * Each checks its arguments, picks the CPU or the GPU by the kind of memory, and returns 0. */
 #pragma once
 
-#include "core/active_set.h"
 #include "core/team.h"
 #include "device/tags.h"
+
+/* Checks the arguments that describe an active set, and gives its team, for one collective. */
+struct fsh_team *fsh_active_set(const char *call, int start, int log_stride, int size, long *sync);
 
 int fsh_broadcast(const char *call, struct fsh_team *team, void *dest, const void *source,
                   size_t nelems, size_t width, int root);

@@ -17,7 +17,7 @@ enum { FSH_TEAM_BOARD_BYTES = 48 << 10 };
  * A list is ascending, and belongs to a predefined team, so it lives until finalize. */
 struct fsh_members {
     const int *list;
-    int start, stride, size;
+    int start, stride, size; /* the stride is never zero */
 };
 
 struct fsh_team {
@@ -59,8 +59,20 @@ struct fsh_team *fsh_team_of(const char *call, shmem_team_t handle);
 /* The live team with the lowest slot that is at least `slot`, or NULL. */
 struct fsh_team *fsh_team_from_slot(int slot);
 
-/* Collective over `parent`. `members` is the new team that this PE joins, or NULL for none; teams
- * made in one call must be disjoint. False on every PE when the slots have run out. */
+/* How the founders of a team talk before it exists: `greatest` replaces each of the values, all
+ * below 2^52, by the greatest that any founder gave. */
+enum { FSH_FOUNDING_VALUES = 3 };
+struct fsh_founders {
+    void (*greatest)(const char *call, void *context, uint64_t values[FSH_FOUNDING_VALUES]);
+    void *context;
+};
+
+/* Collective over the founders. `members` is the new team that this PE joins, or NULL for none;
+ * teams made in one call must be disjoint. False on every founder when the slots have run out. */
+bool fsh_team_found(const char *call, struct fsh_founders founders,
+                    const struct fsh_members *members, struct fsh_team **made);
+
+/* The same, with the members of `parent` as the founders. */
 bool fsh_team_split(const char *call, struct fsh_team *parent, const struct fsh_members *members,
                     struct fsh_team **made);
 

@@ -1,0 +1,12 @@
+/* The arithmetic of reductions and scans on the host. */
+#pragma once
+
+#include <stddef.h>
+
+#include "device/tags.h"
+
+/* into[i] = into[i] op from[i] */
+typedef void fsh_combiner(void *restrict into, const void *restrict from, size_t count);
+
+/* NULL where the CPU has no such operation. */
+fsh_combiner *fsh_combiner_for(enum farshmem_type type, enum farshmem_reduce_op op);

@@ -1,0 +1,212 @@
+#include "core/team.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/report.h"
+#include "core/active_set.h"
+#include "core/agree.h"
+#include "core/collectives/exchange.h"
+#include "core/gpu_start.h"
+#include "core/gpu_team.h"
+
+/* A made team's handle is its slot, under a generation that tells it from the slot's earlier teams.
+ */
+enum { SLOT_BITS = 16, GENERATIONS = (1 << 15) - 1 };
+
+static _Atomic(struct fsh_team *) teams[FSH_TEAM_SLOTS];
+static int *predefined_lists[FSH_PREDEFINED_TEAMS];
+
+/* Threads may make and destroy teams at once, from different parents. */
+static struct {
+    pthread_mutex_t lock;
+    char is_claimed[FSH_TEAM_SLOTS];
+    uint16_t generation[FSH_TEAM_SLOTS];
+    int end;        /* no slot from here on was ever claimed */
+    uint64_t clock; /* the greatest stamp that a destroyed team left on its board */
+} slots = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static int compare_pes(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+
+int fsh_member_rank(const struct fsh_members *members, int pe) {
+    int index = pe;
+    if (members->list) {
+        int last = members->start + (members->size - 1) * members->stride;
+        size_t length = (size_t)(last > members->start ? last : members->start) + 1;
+        const int *entry = bsearch(&pe, members->list, length, sizeof pe, compare_pes);
+        if (!entry) return -1;
+        index = (int)(entry - members->list);
+    }
+    int distance = index - members->start, rank = distance / members->stride;
+    return distance % members->stride == 0 && rank >= 0 && rank < members->size ? rank : -1;
+}
+
+static struct fsh_team *open_team(const char *call, shmem_team_t handle,
+                                  const struct fsh_members *members, uint64_t clock) {
+    struct fsh_team *team = fsh_scratch(call, sizeof *team);
+    *team = (struct fsh_team){.handle = handle,
+                              .slot = handle % (1 << SLOT_BITS),
+                              .my_rank = fsh_member_rank(members, fsh_job.my_pe),
+                              .members = *members};
+    team->circle = fsh_circle_open(call, team, clock);
+    atomic_store_explicit(&teams[team->slot], team, memory_order_release);
+    return team;
+}
+
+static void close_team(struct fsh_team *team) {
+    atomic_store_explicit(&teams[team->slot], NULL, memory_order_relaxed);
+    uint64_t last_stamp = fsh_circle_close(team->circle);
+    pthread_mutex_lock(&slots.lock);
+    if (last_stamp > slots.clock) slots.clock = last_stamp;
+    slots.is_claimed[team->slot] = false;
+    pthread_mutex_unlock(&slots.lock);
+    free(team);
+}
+
+void fsh_team_predefine(shmem_team_t handle, const int *pes, int size) {
+    const char *call = "shmem_init";
+    if (teams[handle]) close_team(teams[handle]); /* left by a GPU start that failed later */
+    free(predefined_lists[handle]);
+    size_t bytes = (size_t)size * sizeof *pes;
+    predefined_lists[handle] = memcpy(fsh_scratch(call, bytes), pes, bytes);
+    struct fsh_members members = {predefined_lists[handle], 0, 1, size};
+    if (fsh_member_rank(&members, fsh_job.my_pe) >= 0) open_team(call, handle, &members, 0);
+}
+
+static void predefine_same_node_rank(const char *call) {
+    size_t bytes = (size_t)fsh_job.n_nodes * sizeof(int);
+    int *seen = memset(fsh_scratch(call, bytes), 0, bytes), *pes = fsh_scratch(call, bytes);
+    int size = 0;
+    for (int pe = 0; pe < fsh_job.n_pes; pe++)
+        if (seen[fsh_job.node_of[pe]]++ == fsh_job.node_rank) pes[size++] = pe;
+    fsh_team_predefine(SHMEMX_TEAM_SAME_MYPE_NODE, pes, size);
+    free(pes);
+    free(seen);
+}
+
+void fsh_teams_start(void) {
+    slots.end = FSH_PREDEFINED_TEAMS;
+    open_team("shmem_init", SHMEM_TEAM_WORLD, &(struct fsh_members){NULL, 0, 1, fsh_job.n_pes}, 0);
+    fsh_team_predefine(SHMEM_TEAM_SHARED, fsh_job.mates, fsh_job.node_size);
+    fsh_team_predefine(SHMEMX_TEAM_NODE, fsh_job.mates, fsh_job.node_size);
+    predefine_same_node_rank("shmem_init");
+}
+
+void fsh_teams_stop(void) {
+    fsh_active_sets_forget();
+    for (int slot = 0; slot < slots.end; slot++)
+        if (teams[slot]) close_team(teams[slot]);
+    for (int handle = 0; handle < FSH_PREDEFINED_TEAMS; handle++) {
+        free(predefined_lists[handle]);
+        predefined_lists[handle] = NULL;
+    }
+    slots.clock = 0;
+}
+
+static __attribute__((cold)) void explain_missing(const char *call, shmem_team_t handle) {
+    if (fsh_job.n_pes == 0) fsh_fatal(call, "called before shmem_init, or after shmem_finalize");
+    if (handle == SHMEM_TEAM_INVALID) return;
+    if (handle < 0 || handle >= FSH_PREDEFINED_TEAMS)
+        fsh_fatal(call,
+                  "team %#x was destroyed, or never made; it must be predefined, or come from a "
+                  "split",
+                  (unsigned)handle);
+    if (!predefined_lists[handle])
+        fsh_fatal(call,
+                  "team %d depends on the PEs' GPUs, so it exists only after a GPU allocation or "
+                  "shmemx_gpu_start",
+                  handle);
+}
+
+struct fsh_team *fsh_team_or_null(const char *call, shmem_team_t handle) {
+    unsigned slot = (unsigned)handle % FSH_TEAM_SLOTS;
+    struct fsh_team *team = atomic_load_explicit(&teams[slot], memory_order_acquire);
+    if (team && team->handle == handle) return team;
+    explain_missing(call, handle);
+    return NULL;
+}
+
+struct fsh_team *fsh_team_of(const char *call, shmem_team_t handle) {
+    struct fsh_team *team = fsh_team_or_null(call, handle);
+    if (FSH_UNLIKELY(!team))
+        fsh_fatal(call, "team is %s; it must be a team that this PE belongs to",
+                  handle == SHMEM_TEAM_INVALID ? "SHMEM_TEAM_INVALID" : "one of other PEs");
+    return team;
+}
+
+struct fsh_team *fsh_team_from_slot(int slot) {
+    pthread_mutex_lock(&slots.lock);
+    while (slot < slots.end && !teams[slot]) slot++;
+    struct fsh_team *team = slot < slots.end ? teams[slot] : NULL;
+    pthread_mutex_unlock(&slots.lock);
+    return team;
+}
+
+/* What founders compare. The least slot travels as the greatest distance from the end. */
+enum { HIGHEST_SLOT, LOWEST_SLOT_FROM_END, CLOCK };
+
+/* Claims the lowest free slot from `floor` on, and offers it. FSH_TEAM_SLOTS if there is none. */
+static int offer_slot(int floor, uint64_t values[FSH_FOUNDING_VALUES]) {
+    pthread_mutex_lock(&slots.lock);
+    const char *entry = memchr(slots.is_claimed + floor, false, (size_t)(FSH_TEAM_SLOTS - floor));
+    int slot = entry ? (int)(entry - slots.is_claimed) : FSH_TEAM_SLOTS;
+    if (entry) slots.is_claimed[slot] = true;
+    if (entry && slot >= slots.end) slots.end = slot + 1;
+    values[HIGHEST_SLOT] = (uint64_t)slot;
+    values[LOWEST_SLOT_FROM_END] = (uint64_t)(FSH_TEAM_SLOTS - slot);
+    values[CLOCK] = slots.clock;
+    pthread_mutex_unlock(&slots.lock);
+    return slot;
+}
+
+static void withdraw_slot(int slot) {
+    pthread_mutex_lock(&slots.lock);
+    if (slot < FSH_TEAM_SLOTS) slots.is_claimed[slot] = false;
+    pthread_mutex_unlock(&slots.lock);
+}
+
+static shmem_team_t next_handle(int slot) {
+    slots.generation[slot] = (uint16_t)(slots.generation[slot] % GENERATIONS + 1);
+    return slots.generation[slot] << SLOT_BITS | slot;
+}
+
+/* Members offer slots until all offer the same. Each failed round raises the floor, so this ends
+ * even while other threads take slots. */
+bool fsh_team_found(const char *call, struct fsh_founders founders,
+                    const struct fsh_members *members, struct fsh_team **made) {
+    *made = NULL;
+    for (int floor = FSH_PREDEFINED_TEAMS; floor < FSH_TEAM_SLOTS;) {
+        uint64_t values[FSH_FOUNDING_VALUES] = {0};
+        int slot = members ? offer_slot(floor, values) : FSH_TEAM_SLOTS;
+        founders.greatest(call, founders.context, values);
+        floor = (int)values[HIGHEST_SLOT];
+        if (floor < FSH_TEAM_SLOTS &&
+            values[HIGHEST_SLOT] + values[LOWEST_SLOT_FROM_END] <= FSH_TEAM_SLOTS) {
+            if (members) *made = open_team(call, next_handle(slot), members, values[CLOCK]);
+            return true;
+        }
+        withdraw_slot(slot);
+    }
+    return false;
+}
+
+static void greatest_in_team(const char *call, void *team, uint64_t values[FSH_FOUNDING_VALUES]) {
+    struct fsh_merge merge = {fsh_combiner_for(FARSHMEM_UINT64, FARSHMEM_REDUCE_MAX),
+                              FSH_FOUNDING_VALUES, FSH_FOUNDING_VALUES * sizeof *values};
+    fsh_exchange(call, team, values, values, merge);
+}
+
+bool fsh_team_split(const char *call, struct fsh_team *parent, const struct fsh_members *members,
+                    struct fsh_team **made) {
+    if (!fsh_team_found(call, (struct fsh_founders){greatest_in_team, parent}, members, made))
+        return false;
+    if (*made && fsh_gpu_has_started()) fsh_gpu_team_create(call, *made);
+    return true;
+}
+
+void fsh_team_destroy(const char *call, struct fsh_team *team) {
+    if (team->on_gpu) fsh_gpu_team_destroy(call, team);
+    fsh_team_sync(call, team); /* after it, nobody needs more of this board than its stamps */
+    close_team(team);
+}
