@@ -9,8 +9,6 @@ extern "C" {
 
 #include "generated/pshmem_names.h"
 
-void pshmem_wait_until(long *ivar, int cmp, long cmp_value);
-
 #ifdef __cplusplus
 }
 #endif

@@ -62,12 +62,8 @@ inline void shmem_signal_add(shmem_ctx_t ctx, uint64_t *sig_addr, uint64_t signa
 #endif
 }
 
-#else
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
 
-/* Deprecated. In C11 the generic name below hides it. */
-void shmem_wait_until(long *ivar, int cmp, long cmp_value);
-
-#if defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
 #include "generated/shmem_generics.h"
 
 // clang-format off
@@ -83,6 +79,5 @@ void shmem_wait_until(long *ivar, int cmp, long cmp_value);
 
 /* What a generic name chooses for a type that it lacks, so that the call does not compile. */
 void farshmem_type_is_not_supported(void);
-#endif
 
 #endif

@@ -1751,6 +1751,7 @@ void pshmem_longlong_add(long long *dest, long long value, int pe);
 int pshmem_int_fadd(int *dest, int value, int pe);
 long pshmem_long_fadd(long *dest, long value, int pe);
 long long pshmem_longlong_fadd(long long *dest, long long value, int pe);
+void pshmem_wait_until(long *ivar, int cmp, long cmp_value);
 void pshmem_short_wait(short *ivar, short cmp_value);
 void pshmem_int_wait(int *ivar, int cmp_value);
 void pshmem_long_wait(long *ivar, long cmp_value);

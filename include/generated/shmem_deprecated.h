@@ -99,6 +99,11 @@ long shmem_long_fadd(long *dest, long value, int pe);
 long long shmem_longlong_fadd(long long *dest, long long value, int pe);
 #endif
 
+/* Use shmem_long_wait_until, or the generic name, which hides this one in C11 and C++. */
+#if !defined(__cplusplus)
+void shmem_wait_until(long *ivar, int cmp, long cmp_value);
+#endif
+
 /* Use shmem_wait_until with SHMEM_CMP_NE. */
 #if FARSHMEM_HAS_HOST
 void shmem_short_wait(short *ivar, short cmp_value);

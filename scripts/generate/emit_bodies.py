@@ -5,13 +5,19 @@ from model import HANDWRITTEN, Function, Topic
 from text import Files, header, source
 
 
+def _host_definition(function: Function) -> str:
+    is_also_macro = function.name in ("shmem_wait_until", "shmem_signal_set", "shmem_signal_add")
+    prototype = function.prototype(f"({function.name})" if is_also_macro else "")
+    return f"{prototype} {{ {function.statement(function.host_body)} }}"
+
+
 def host_definitions(topics: tuple[Topic, ...]) -> Files:
     files = {}
     for topic in topics:
         lines = []
         for routine in topic.routines:
             bodies = [
-                f"{f.prototype()} {{ {f.statement(f.host_body)} }}"
+                _host_definition(f)
                 for f in routine.functions()
                 if f.on_host and f.host_body != HANDWRITTEN
             ]

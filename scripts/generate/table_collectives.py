@@ -7,7 +7,7 @@ BUFFERS = "$T *dest, const $T *source"
 TEAM = "fsh_team_of(__func__, team)"
 SET_PARAMETERS = "int PE_start, int logPE_stride, int PE_size"
 ACTIVE_SET = "fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync)"
-INCLUDES = ("api/bits.h", "api/collectives.h", "api/gpu_collectives.h")
+INCLUDES = ("api/collectives.h", "api/gpu_collectives.h")
 
 
 def _meeting(signature: str, doc: str, core: str, is_extension: bool = False) -> Routine:

@@ -40,7 +40,12 @@ LIBRARY = Topic(
         _ours("int pe_accessible(int pe)", "1 if there is such a PE, else 0."),
         _ours("void info_get_version(int *major, int *minor)", "The version of the standard."),
         _ours("void info_get_name(char *name)", "Copies SHMEM_VENDOR_STRING to `name`."),
-        _ours("void pcontrol(int level, ...)", "Does nothing: it is for a profiler to replace."),
+        Routine(
+            "void pcontrol(int level, ...)",
+            "Does nothing: it is for a profiler to replace.",
+            host="(void)level",
+            in_nvshmem=False,
+        ),
         _extension(
             "int gpu_start()",
             "Starts the GPU side now, on the current device or else one chosen by local rank. "

@@ -68,6 +68,12 @@ _WAIT_FOR_CHANGE = "fsh_wait_until(__func__, ivar, SHMEM_CMP_NE, (uint64_t)cmp_v
 
 OLD_NAMES = (
     Routine(
+        "void wait_until(long *ivar, int cmp, long cmp_value)",
+        "Use shmem_long_wait_until, or the generic name, which hides this one in C11 and C++.",
+        host="fsh_wait_until(__func__, ivar, cmp, (uint64_t)cmp_value, FARSHMEM_INT64)",
+        in_nvshmem=False,
+    ),
+    Routine(
         "void wait($T *ivar, $T cmp_value)",
         "Use shmem_wait_until with SHMEM_CMP_NE.",
         named("short int long longlong"),

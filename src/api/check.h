@@ -2,6 +2,8 @@
  * and what would be valid. */
 #pragma once
 
+#include <shmem_constants.h>
+
 #include "base/report.h"
 #include "memory/segment.h"
 #include "transport/operation.h"
@@ -62,6 +64,9 @@ static inline struct fsh_remote fsh_check_word(const char *call, const char *arg
     return word;
 }
 
+/* The count of a deprecated reduction, which is an int. */
+size_t fsh_check_count(const char *call, int nreduce);
+
 /* Strides in bytes from strides in elements, for `nblocks` blocks of `bsize` elements. */
 struct fsh_strides fsh_check_strides(const char *call, ptrdiff_t remote, ptrdiff_t local,
                                      size_t bsize, size_t nblocks, size_t width);
@@ -70,6 +75,9 @@ struct fsh_strides fsh_check_strides(const char *call, ptrdiff_t remote, ptrdiff
  */
 struct fsh_remote fsh_check_strided(const char *call, const char *argument, const void *address,
                                     struct fsh_strides strides, int pe);
+
+/* For calls that do nothing on SHMEM_CTX_INVALID: false for that, and true for a live context. */
+bool fsh_check_context(const char *call, shmem_ctx_t ctx);
 
 void fsh_check_comparison(const char *call, int cmp);
 

@@ -2,10 +2,10 @@
  * and a quiet on one completes the operations of all. */
 #pragma once
 
-#include <shmem_constants.h>
+#include "core/team.h"
 
 /* SHMEM_CTX_INVALID when there are too many. */
-shmem_ctx_t fsh_context_create(shmem_team_t team);
+shmem_ctx_t fsh_context_create(const struct fsh_team *team);
 void fsh_context_destroy(const char *call, shmem_ctx_t ctx);
 
 /* These end the job unless the context is alive. */

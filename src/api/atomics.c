@@ -1,0 +1,71 @@
+#include "api/atomics.h"
+
+#include "api/check.h"
+#include "platform/nvtx/range.h"
+#include "transport/mapped.h"
+#include "transport/transport.h"
+
+/* Inlined into each caller, which leaves it only the cases that it can meet. */
+#define SPECIALIZED __attribute__((always_inline)) static inline
+
+/* A negative int arrives sign-extended, but the transports take zero-extended patterns. */
+SPECIALIZED struct fsh_atomic describe(enum farshmem_atomic_op op, uint64_t operand,
+                                       uint64_t compare, size_t width) {
+    uint64_t mask = width == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
+    return (struct fsh_atomic){op, (unsigned)width, operand & mask, compare & mask};
+}
+
+SPECIALIZED struct fsh_remote check_target(const char *call, const void *address,
+                                           struct fsh_atomic atomic, int pe) {
+    const char *argument = atomic.op == FARSHMEM_ATOMIC_FETCH ? "source" : "dest";
+    return fsh_check_word(call, argument, address, atomic.width, pe);
+}
+
+static void issue(const char *call, const void *address, struct fsh_atomic atomic, int pe,
+                  void *fetched, enum fsh_completion how) {
+    FSH_RANGE(call);
+    struct fsh_remote target = check_target(call, address, atomic, pe);
+    fsh_atomic(&target, atomic, fetched, how);
+}
+
+SPECIALIZED uint64_t fetch_now(const char *call, const void *address, struct fsh_atomic atomic,
+                               int pe) {
+    struct fsh_remote target = check_target(call, address, atomic, pe);
+    if (fsh_may_bypass(&target)) return fsh_mapped_fetch(target.mapped, atomic);
+    uint64_t old = 0;
+    issue(call, address, atomic, pe, &old, FSH_BLOCKING);
+    return old;
+}
+
+void fsh_update(const char *call, enum farshmem_atomic_op op, void *dest, uint64_t operand,
+                size_t width, int pe) {
+    struct fsh_atomic atomic = describe(op, operand, 0, width);
+    struct fsh_remote target = check_target(call, dest, atomic, pe);
+    if (fsh_may_bypass(&target))
+        fsh_mapped_update(target.mapped, atomic);
+    else
+        issue(call, dest, atomic, pe, NULL, FSH_NONBLOCKING);
+}
+
+uint64_t fsh_fetch_update(const char *call, enum farshmem_atomic_op op, const void *dest,
+                          uint64_t operand, size_t width, int pe) {
+    return fetch_now(call, dest, describe(op, operand, 0, width), pe);
+}
+
+void fsh_fetch_update_nbi(const char *call, void *fetch, enum farshmem_atomic_op op,
+                          const void *dest, uint64_t operand, size_t width, int pe) {
+    fsh_check_not_null(call, "fetch", fetch);
+    issue(call, dest, describe(op, operand, 0, width), pe, fetch, FSH_NONBLOCKING);
+}
+
+uint64_t fsh_compare_swap(const char *call, void *dest, uint64_t cond, uint64_t value, size_t width,
+                          int pe) {
+    return fetch_now(call, dest, describe(FARSHMEM_ATOMIC_COMPARE_SWAP, value, cond, width), pe);
+}
+
+void fsh_compare_swap_nbi(const char *call, void *fetch, void *dest, uint64_t cond, uint64_t value,
+                          size_t width, int pe) {
+    fsh_check_not_null(call, "fetch", fetch);
+    issue(call, dest, describe(FARSHMEM_ATOMIC_COMPARE_SWAP, value, cond, width), pe, fetch,
+          FSH_NONBLOCKING);
+}

@@ -1,0 +1,79 @@
+#include "api/check.h"
+
+#include "core/context.h"
+
+void fsh_reject_pe(const char *call, int pe) {
+    if (fsh_job.n_pes == 0)
+        fsh_fatal(call, "called before shmem_init or after shmem_finalize; it must come between");
+    fsh_fatal(call, "PE %d is outside 0..%d", pe, fsh_job.n_pes - 1);
+}
+
+void fsh_reject_range(const char *call, const char *argument, const void *address, size_t bytes) {
+    static const char *const names[] = {"host heap", "static data", "GPU heap"};
+    enum fsh_kind kind = fsh_kind_of(address);
+    if (kind >= FSH_CONTROL)
+        fsh_fatal(call,
+                  "%s %p is not symmetric; it must lie in a symmetric heap, or in a global or "
+                  "static variable of the executable",
+                  argument, address);
+    const struct fsh_segment *segment = &fsh_segments[kind];
+    size_t room = segment->size - (size_t)((const char *)address - segment->base);
+    fsh_fatal(call, "%s %p with %zu bytes runs off the %s; at most %zu bytes fit there", argument,
+              address, bytes, names[kind], room);
+}
+
+size_t fsh_check_count(const char *call, int nreduce) {
+    if (nreduce < 0) fsh_fatal(call, "nreduce is %d; it must be 0 or more", nreduce);
+    return (size_t)nreduce;
+}
+
+/* The stride in bytes, once it is known that the whole span can be addressed. */
+static ptrdiff_t check_stride(const char *call, ptrdiff_t stride, size_t count, size_t width) {
+    ptrdiff_t bytes = 0;
+    ptrdiff_t span = 0;
+    if (count > 1 && (__builtin_mul_overflow(stride, width, &bytes) ||
+                      __builtin_mul_overflow(bytes, count, &span)))
+        fsh_fatal(call, "%zu strides of %td elements overflow ptrdiff_t; the span must fit in it",
+                  count, stride);
+    return bytes;
+}
+
+struct fsh_strides fsh_check_strides(const char *call, ptrdiff_t remote, ptrdiff_t local,
+                                     size_t bsize, size_t nblocks, size_t width) {
+    size_t piece = fsh_check_bytes(call, bsize, width);
+    if (piece == 0) return (struct fsh_strides){0};
+    (void)fsh_check_bytes(call, nblocks, piece);
+    return (struct fsh_strides){check_stride(call, remote, nblocks, width),
+                                check_stride(call, local, nblocks, width), piece, nblocks};
+}
+
+struct fsh_remote fsh_check_strided(const char *call, const char *argument, const void *address,
+                                    struct fsh_strides strides, int pe) {
+    struct fsh_remote first = fsh_check_remote(call, argument, address, strides.piece, pe);
+    ptrdiff_t to_last = strides.remote * (ptrdiff_t)(strides.count - 1);
+    if (to_last >= 0)
+        (void)fsh_check_remote(call, argument, address, (size_t)to_last + strides.piece, pe);
+    else if (0 - (size_t)to_last > first.offset)
+        fsh_fatal(call, "%s %p with a negative stride reaches %zu bytes back; at most %zu fit",
+                  argument, address, 0 - (size_t)to_last, first.offset);
+    return first;
+}
+
+bool fsh_check_context(const char *call, shmem_ctx_t ctx) {
+    fsh_check_started(call);
+    return ctx != SHMEM_CTX_INVALID && fsh_context_team(call, ctx) != SHMEM_TEAM_INVALID;
+}
+
+void fsh_check_comparison(const char *call, int cmp) {
+    if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_GE)
+        fsh_fatal(call, "cmp is %d; it must be SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE", cmp);
+}
+
+struct fsh_atomic fsh_check_signal(const char *call, uint64_t signal, int sig_op) {
+    if (sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD)
+        fsh_fatal(call, "sig_op is %d; it must be SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD", sig_op);
+    return (struct fsh_atomic){.op = sig_op == SHMEM_SIGNAL_SET ? FARSHMEM_ATOMIC_SET
+                                                                : FARSHMEM_ATOMIC_ADD,
+                               .width = sizeof signal,
+                               .operand = signal};
+}

@@ -1,0 +1,114 @@
+#include "api/rma.h"
+
+#include "api/check.h"
+#include "core/on_stream.h"
+#include "platform/nvtx/range.h"
+#include "transport/mapped.h"
+#include "transport/transport.h"
+
+/* The general cases of the two scalar calls are out of line, so that the mapped case needs no stack
+ * frame. It takes a few nanoseconds, and gets no range in a profile. */
+
+__attribute__((noinline)) static void put_any_scalar(const char *call, void *dest, uint64_t bits,
+                                                     size_t width, int pe) {
+    fsh_checked_put(call, dest, &bits, 1, width, pe, FSH_BLOCKING);
+}
+
+__attribute__((noinline)) static uint64_t get_any_scalar(const char *call, const void *source,
+                                                         size_t width, int pe) {
+    uint64_t bits = 0;
+    fsh_checked_get(call, &bits, source, 1, width, pe, FSH_BLOCKING);
+    return bits;
+}
+
+void fsh_put_scalar(const char *call, void *dest, uint64_t bits, size_t width, int pe) {
+    struct fsh_remote to = fsh_check_remote(call, "dest", dest, width, pe);
+    if (fsh_may_bypass(&to))
+        fsh_mapped_store(to.mapped, bits, width);
+    else
+        put_any_scalar(call, dest, bits, width, pe);
+}
+
+uint64_t fsh_get_scalar(const char *call, const void *source, size_t width, int pe) {
+    struct fsh_remote from = fsh_check_remote(call, "source", source, width, pe);
+    return fsh_may_bypass(&from) ? fsh_mapped_load(from.mapped, width)
+                                 : get_any_scalar(call, source, width, pe);
+}
+
+uint64_t fsh_get_scalar_on_stream(const char *call, const void *source, size_t width, int pe,
+                                  fsh_stream stream) {
+    uint64_t bits = 0;
+    fsh_stream_get_value(call, &bits, source, width, pe, stream);
+    return bits;
+}
+
+long double fsh_get_long_double(const char *call, const long double *source, int pe) {
+    long double value = 0;
+    fsh_checked_get(call, &value, source, 1, sizeof value, pe, FSH_BLOCKING);
+    return value;
+}
+
+void fsh_checked_put(const char *call, void *dest, const void *source, size_t nelems, size_t width,
+                     int pe, enum fsh_completion how) {
+    FSH_RANGE(call);
+    fsh_check_pe(call, pe);
+    if (nelems == 0) return;
+    size_t bytes = fsh_check_bytes(call, nelems, width);
+    struct fsh_remote to = fsh_check_remote(call, "dest", dest, bytes, pe);
+    fsh_check_not_null(call, "source", source);
+    fsh_put(&to, source, bytes, how);
+}
+
+void fsh_checked_get(const char *call, void *dest, const void *source, size_t nelems, size_t width,
+                     int pe, enum fsh_completion how) {
+    FSH_RANGE(call);
+    fsh_check_pe(call, pe);
+    if (nelems == 0) return;
+    size_t bytes = fsh_check_bytes(call, nelems, width);
+    struct fsh_remote from = fsh_check_remote(call, "source", source, bytes, pe);
+    fsh_check_not_null(call, "dest", dest);
+    fsh_get(dest, &from, bytes, how);
+}
+
+void fsh_checked_put_strided(const char *call, void *dest, const void *source, ptrdiff_t dst,
+                             ptrdiff_t sst, size_t bsize, size_t nblocks, size_t width, int pe) {
+    FSH_RANGE(call);
+    fsh_check_pe(call, pe);
+    struct fsh_strides strides = fsh_check_strides(call, dst, sst, bsize, nblocks, width);
+    if (strides.count == 0) return;
+    struct fsh_remote to = fsh_check_strided(call, "dest", dest, strides, pe);
+    fsh_check_not_null(call, "source", source);
+    fsh_put_strided(&to, source, strides);
+}
+
+void fsh_checked_get_strided(const char *call, void *dest, const void *source, ptrdiff_t dst,
+                             ptrdiff_t sst, size_t bsize, size_t nblocks, size_t width, int pe) {
+    FSH_RANGE(call);
+    fsh_check_pe(call, pe);
+    struct fsh_strides strides = fsh_check_strides(call, sst, dst, bsize, nblocks, width);
+    if (strides.count == 0) return;
+    struct fsh_remote from = fsh_check_strided(call, "source", source, strides, pe);
+    fsh_check_not_null(call, "dest", dest);
+    fsh_get_strided(dest, &from, strides);
+}
+
+void fsh_checked_put_signal(const char *call, void *dest, const void *source, size_t nelems,
+                            size_t width, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe,
+                            enum fsh_completion how) {
+    if (nelems == 0) {
+        fsh_checked_signal(call, sig_addr, signal, sig_op, pe);
+        return;
+    }
+    FSH_RANGE(call);
+    size_t bytes = fsh_check_bytes(call, nelems, width);
+    struct fsh_remote to = fsh_check_remote(call, "dest", dest, bytes, pe);
+    struct fsh_remote flag = fsh_check_word(call, "sig_addr", sig_addr, sizeof *sig_addr, pe);
+    fsh_check_not_null(call, "source", source);
+    fsh_put_signal(&to, source, bytes, &flag, fsh_check_signal(call, signal, sig_op), how);
+}
+
+void fsh_checked_signal(const char *call, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) {
+    FSH_RANGE(call);
+    struct fsh_remote flag = fsh_check_word(call, "sig_addr", sig_addr, sizeof *sig_addr, pe);
+    fsh_atomic(&flag, fsh_check_signal(call, signal, sig_op), NULL, FSH_NONBLOCKING);
+}

@@ -1,0 +1,156 @@
+#include "api/waits.h"
+
+#include <sched.h>
+#include <shmem_constants.h>
+
+#include "api/check.h"
+#include "api/watch.h"
+#include "base/waiting.h"
+#include "platform/nvtx/range.h"
+#include "transport/gpu_access.h"
+
+/* Declares `watch`, open until the end of the block. */
+#define WATCH(call, set)                                                                           \
+    __attribute__((cleanup(fsh_watch_close))) struct fsh_watch watch;                              \
+    fsh_watch_open(&watch, call, set)
+
+static bool is_met(const struct fsh_watch *watch, size_t index) {
+    return fsh_watch_includes(watch, index) &&
+           fsh_watch_accepts(watch, index, fsh_watch_read(watch, index));
+}
+
+static size_t first_included(const struct fsh_watch *watch) {
+    for (size_t i = 0; i < watch->set.count; i++)
+        if (fsh_watch_includes(watch, i)) return i;
+    return SIZE_MAX;
+}
+
+/* `index` is the variable to blame for a timeout. */
+static void look_again(const struct fsh_watch *watch, struct fsh_waiter *waiter, size_t index) {
+    if (fsh_pause(waiter)) fsh_watch_give_up(watch, index);
+    fsh_watch_refresh(watch);
+}
+
+/* A program that polls must drive progress as a wait does, and let others onto a shared core. */
+static void after_failed_test(void) {
+    enum { TESTS_PER_YIELD = 128 };
+    static _Thread_local unsigned failures;
+    struct fsh_waiter waiter = {0};
+    (void)fsh_pause(&waiter);
+    if (++failures % TESTS_PER_YIELD == 0) sched_yield();
+}
+
+static uint64_t await(const struct fsh_watch *watch, struct fsh_waiter *waiter, size_t index) {
+    for (;;) {
+        uint64_t present = fsh_watch_read(watch, index);
+        if (fsh_watch_accepts(watch, index, present)) return present;
+        look_again(watch, waiter, index);
+    }
+}
+
+/* Repeated calls must come to return each variable that is met. The start is random, since any
+ * rotation could fall into step with a program's own calls. */
+static size_t find_any(const struct fsh_watch *watch) {
+    static _Thread_local uint64_t seed;
+    size_t count = watch->set.count;
+    if (count == 0) return SIZE_MAX;
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    size_t start = (seed >> 16) % count;
+    for (size_t i = start; i < count; i++)
+        if (is_met(watch, i)) return i;
+    for (size_t i = 0; i < start; i++)
+        if (is_met(watch, i)) return i;
+    return SIZE_MAX;
+}
+
+static size_t find_some(const struct fsh_watch *watch, size_t *indices) {
+    size_t found = 0;
+    for (size_t i = 0; i < watch->set.count; i++) {
+        if (!is_met(watch, i)) continue;
+        fsh_check_not_null(watch->call, "indices", indices);
+        if (fsh_is_gpu_memory(indices))
+            fsh_gpu_put(watch->call, &indices[found], &i, sizeof i, FSH_BLOCKING);
+        else
+            indices[found] = i;
+        found++;
+    }
+    if (found > 0 && fsh_is_gpu_memory(indices)) fsh_gpu_quiet(watch->call);
+    return found;
+}
+
+uint64_t fsh_wait_until(const char *call, const void *ivar, int cmp, uint64_t value,
+                        enum farshmem_type type) {
+    FSH_RANGE(call);
+    struct fsh_wait_set one = {.ivars = ivar, .count = 1, .cmp = cmp, .type = type, .value = value};
+    struct fsh_waiter waiter = {0};
+    WATCH(call, &one);
+    return await(&watch, &waiter, 0);
+}
+
+bool fsh_test(const char *call, const void *ivar, int cmp, uint64_t value,
+              enum farshmem_type type) {
+    struct fsh_wait_set one = {.ivars = ivar, .count = 1, .cmp = cmp, .type = type, .value = value};
+    return fsh_test_all(call, &one);
+}
+
+uint64_t fsh_signal_fetch(const char *call, const uint64_t *sig_addr) {
+    struct fsh_wait_set one = {.ivars = sig_addr, .count = 1, .type = FARSHMEM_UINT64};
+    WATCH(call, &one);
+    return fsh_watch_read(&watch, 0);
+}
+
+void fsh_wait_all(const char *call, const struct fsh_wait_set *set) {
+    FSH_RANGE(call);
+    struct fsh_waiter waiter = {0};
+    WATCH(call, set);
+    for (size_t i = 0; i < set->count; i++)
+        if (fsh_watch_includes(&watch, i)) (void)await(&watch, &waiter, i);
+}
+
+size_t fsh_wait_any(const char *call, const struct fsh_wait_set *set) {
+    FSH_RANGE(call);
+    struct fsh_waiter waiter = {0};
+    WATCH(call, set);
+    size_t first = first_included(&watch);
+    for (;;) {
+        size_t index = find_any(&watch);
+        if (index != SIZE_MAX || first == SIZE_MAX) return index;
+        look_again(&watch, &waiter, first);
+    }
+}
+
+size_t fsh_wait_some(const char *call, size_t *indices, const struct fsh_wait_set *set) {
+    FSH_RANGE(call);
+    struct fsh_waiter waiter = {0};
+    WATCH(call, set);
+    size_t first = first_included(&watch);
+    for (;;) {
+        size_t found = find_some(&watch, indices);
+        if (found > 0 || first == SIZE_MAX) return found;
+        look_again(&watch, &waiter, first);
+    }
+}
+
+bool fsh_test_all(const char *call, const struct fsh_wait_set *set) {
+    WATCH(call, set);
+    for (size_t i = 0; i < set->count; i++) {
+        if (!fsh_watch_includes(&watch, i) || is_met(&watch, i)) continue;
+        after_failed_test();
+        return false;
+    }
+    return true;
+}
+
+size_t fsh_test_any(const char *call, const struct fsh_wait_set *set) {
+    WATCH(call, set);
+    size_t index = find_any(&watch);
+    if (index == SIZE_MAX) after_failed_test();
+    return index;
+}
+
+size_t fsh_test_some(const char *call, size_t *indices, const struct fsh_wait_set *set) {
+    WATCH(call, set);
+    size_t found = find_some(&watch, indices);
+    if (found == 0) after_failed_test();
+    return found;
+}

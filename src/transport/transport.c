@@ -1,0 +1,159 @@
+#include "transport/transport.h"
+
+#include "base/report.h"
+#include "core/gpu_routes.h"
+#include "transport/gpu_access.h"
+#include "transport/mapped.h"
+#include "transport/net.h"
+#include "transport/stats.h"
+
+/* Who moves the bytes. Each channel keeps its own order across a fence; this file keeps the order
+ * between them. */
+enum channel { BY_CPU, BY_GPU, BY_NETWORK };
+
+static enum channel counted(enum channel channel, const struct fsh_remote *remote,
+                            enum fsh_traffic traffic, size_t bytes) {
+    if (FSH_UNLIKELY(fsh_settings.stats))
+        fsh_stats_count(remote, channel != BY_NETWORK, traffic, bytes);
+    return channel;
+}
+
+static enum channel data_channel(const struct fsh_remote *remote, const void *local,
+                                 enum fsh_traffic traffic, size_t bytes) {
+    if (!remote->mapped) return counted(BY_NETWORK, remote, traffic, bytes);
+    bool needs_gpu = remote->kind == FSH_GPU_HEAP || fsh_is_gpu_memory(local);
+    return counted(needs_gpu ? BY_GPU : BY_CPU, remote, traffic, bytes);
+}
+
+/* Without native atomics between all who map a GPU heap, its owner applies every atomic. */
+static enum channel atomic_channel(const struct fsh_remote *target, size_t width) {
+    enum channel channel = target->mapped ? BY_CPU : BY_NETWORK;
+    if (target->mapped && target->kind == FSH_GPU_HEAP)
+        channel = fsh_gpu_routes[target->pe] & FARSHMEM_ROUTE_ATOMICS ? BY_GPU : BY_NETWORK;
+    return counted(channel, target, FSH_ATOMICS, width);
+}
+
+static void put_by(enum channel channel, const struct fsh_remote *to, const void *local,
+                   size_t bytes, enum fsh_completion how) {
+    if (channel == BY_CPU)
+        memmove(to->mapped, local, bytes);
+    else if (channel == BY_GPU)
+        fsh_gpu_put(to->call, to->mapped, local, bytes, how);
+    else
+        fsh_net_put(to, local, bytes, how);
+}
+
+static void fetch_by_cpu(const struct fsh_remote *target, struct fsh_atomic atomic, void *fetched) {
+    uint64_t old = fsh_mapped_fetch(target->mapped, atomic);
+    if (fsh_is_gpu_memory(fetched))
+        fsh_gpu_put(target->call, fetched, &old, atomic.width, FSH_BLOCKING);
+    else
+        fsh_mapped_store(fetched, old, atomic.width);
+}
+
+static void atomic_by(enum channel channel, const struct fsh_remote *target,
+                      struct fsh_atomic atomic, void *fetched, enum fsh_completion how) {
+    if (channel == BY_NETWORK)
+        fsh_net_atomic(target, atomic, fetched, how);
+    else if (channel == BY_GPU)
+        fsh_gpu_atomic(target->call, target->mapped, atomic, fetched, how);
+    else if (fetched)
+        fetch_by_cpu(target, atomic, fetched);
+    else
+        fsh_mapped_update(target->mapped, atomic);
+}
+
+void fsh_put(const struct fsh_remote *to, const void *local, size_t bytes,
+             enum fsh_completion how) {
+    put_by(data_channel(to, local, FSH_PUTS, bytes), to, local, bytes, how);
+}
+
+void fsh_get(void *local, const struct fsh_remote *from, size_t bytes, enum fsh_completion how) {
+    enum channel channel = data_channel(from, local, FSH_GETS, bytes);
+    if (channel == BY_CPU)
+        memmove(local, from->mapped, bytes);
+    else if (channel == BY_GPU)
+        fsh_gpu_get(from->call, local, from->mapped, bytes, how);
+    else
+        fsh_net_get(local, from, bytes, how);
+}
+
+static bool is_contiguous(struct fsh_strides strides) {
+    return strides.count == 1 ||
+           (strides.remote == strides.local && strides.remote == (ptrdiff_t)strides.piece);
+}
+
+void fsh_put_strided(const struct fsh_remote *to, const void *local, struct fsh_strides strides) {
+    size_t bytes = strides.piece * strides.count;
+    enum channel channel = data_channel(to, local, FSH_PUTS, bytes);
+    if (is_contiguous(strides))
+        put_by(channel, to, local, bytes, FSH_BLOCKING);
+    else if (channel == BY_CPU)
+        fsh_mapped_copy_strided(to->mapped, strides.remote, local, strides.local, strides.piece,
+                                strides.count);
+    else if (channel == BY_GPU)
+        fsh_gpu_put_strided(to->call, to->mapped, local, strides);
+    else
+        fsh_net_put_strided(to, local, strides);
+}
+
+void fsh_get_strided(void *local, const struct fsh_remote *from, struct fsh_strides strides) {
+    size_t bytes = strides.piece * strides.count;
+    if (is_contiguous(strides)) {
+        fsh_get(local, from, bytes, FSH_BLOCKING);
+        return;
+    }
+    enum channel channel = data_channel(from, local, FSH_GETS, bytes);
+    if (channel == BY_CPU)
+        fsh_mapped_copy_strided(local, strides.local, from->mapped, strides.remote, strides.piece,
+                                strides.count);
+    else if (channel == BY_GPU)
+        fsh_gpu_get_strided(from->call, local, from->mapped, strides);
+    else
+        fsh_net_get_strided(local, from, strides);
+}
+
+/* Has what `channel` was given take effect before whatever another channel is given next. */
+static void complete(enum channel channel, const char *call) {
+    if (channel == BY_CPU) /* pairs with the acquire in the receiver's wait */
+        atomic_thread_fence(memory_order_release);
+    else if (channel == BY_GPU)
+        fsh_gpu_quiet(call);
+    else
+        fsh_net_quiet(call);
+}
+
+void fsh_put_signal(const struct fsh_remote *to, const void *local, size_t bytes,
+                    const struct fsh_remote *signal, struct fsh_atomic update,
+                    enum fsh_completion how) {
+    enum channel for_data = data_channel(to, local, FSH_PUTS, bytes);
+    enum channel for_signal = atomic_channel(signal, update.width);
+    if (for_data == BY_NETWORK && for_signal == BY_NETWORK) {
+        fsh_net_put_signal(to, local, bytes, signal, update, how);
+        return;
+    }
+    /* On the CPU and on the GPU, an atomic is itself a release of earlier puts. */
+    if (bytes > 0) put_by(for_data, to, local, bytes, how);
+    if (for_data != for_signal) complete(for_data, to->call);
+    atomic_by(for_signal, signal, update, NULL, FSH_NONBLOCKING);
+}
+
+void fsh_atomic(const struct fsh_remote *target, struct fsh_atomic atomic, void *fetched,
+                enum fsh_completion how) {
+    atomic_by(atomic_channel(target, atomic.width), target, atomic, fetched, how);
+}
+
+/* The next operation may take any channel, so the GPU's must finish now. The network does the same
+ * for PEs that it is not the only way to. */
+void fsh_fence(const char *call) {
+    complete(BY_CPU, call);
+    complete(BY_GPU, call);
+    fsh_net_fence(call);
+}
+
+void fsh_quiet(const char *call) {
+    complete(BY_GPU, call);
+    complete(BY_NETWORK, call);
+    /* Pairs with another PE's quiet: of two that each put, quiet and get, one sees the other. */
+    atomic_thread_fence(memory_order_seq_cst);
+}
