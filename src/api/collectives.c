@@ -1,0 +1,182 @@
+#include "api/collectives.h"
+
+#include <shmem.h>
+#include <stdlib.h>
+
+#include "api/check.h"
+#include "core/active_set.h"
+#include "core/agree.h"
+#include "core/collectives/circle.h"
+#include "core/collectives/collective.h"
+#include "core/collectives/combine.h"
+#include "core/gpu_collectives.h"
+#include "platform/nvtx/range.h"
+#include "transport/transport.h"
+
+struct fsh_team *fsh_active_set(const char *call, int start, int log_stride, int size, long *sync) {
+    fsh_check_word(call, "pSync", sync, sizeof *sync, fsh_job.my_pe);
+    fsh_check_remote(call, "pSync", sync, FSH_SYNC_WORDS * sizeof *sync, fsh_job.my_pe);
+    if (FSH_UNLIKELY(start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
+                     start + (((long long)size - 1) << log_stride) >= fsh_job.n_pes))
+        fsh_fatal(call, "PE_start %d, logPE_stride %d and PE_size %d do not name PEs within 0..%d",
+                  start, log_stride, size, fsh_job.n_pes - 1);
+    struct fsh_members members = {NULL, start, size > 1 ? 1 << log_stride : 1, size};
+    return fsh_active_set_team(call, members, sync);
+}
+
+void shmem_barrier_all(void) {
+    FSH_RANGE(__func__);
+    struct fsh_team *world = fsh_team_of(__func__, SHMEM_TEAM_WORLD);
+    fsh_quiet(__func__);
+    fsh_team_sync(__func__, world);
+}
+
+void shmem_sync_all(void) {
+    FSH_RANGE(__func__);
+    fsh_world_sync(__func__);
+}
+
+int shmem_team_sync(shmem_team_t team) {
+    FSH_RANGE(__func__);
+    fsh_team_sync(__func__, fsh_team_of(__func__, team));
+    return 0;
+}
+
+void shmem_barrier(int PE_start, int logPE_stride, int PE_size, long *pSync) {
+    FSH_RANGE(__func__);
+    struct fsh_team *set = fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync);
+    fsh_quiet(__func__);
+    fsh_team_sync(__func__, set);
+    fsh_active_set_done(__func__, set);
+}
+
+/* The parentheses hold off the C11 macro that also takes a team. */
+void(shmem_sync)(int PE_start, int logPE_stride, int PE_size, long *pSync) {
+    FSH_RANGE(__func__);
+    struct fsh_team *set = fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync);
+    fsh_team_sync(__func__, set);
+    fsh_active_set_done(__func__, set);
+}
+
+static bool is_on_gpu(const struct fsh_collective *c, const char *argument, const void *address,
+                      size_t bytes) {
+    return fsh_check_remote(c->call, argument, address, bytes, fsh_job.my_pe).kind == FSH_GPU_HEAP;
+}
+
+/* Checks both buffers, and says whether they are on the GPU. */
+static bool check_buffers(const struct fsh_collective *c, size_t dest_bytes, size_t source_bytes) {
+    bool on_gpu = is_on_gpu(c, "dest", c->dest, dest_bytes);
+    if (source_bytes && is_on_gpu(c, "source", c->source, source_bytes) != on_gpu)
+        fsh_fatal(c->call, "only %s is on the GPU heap; dest and source must both be, or neither",
+                  on_gpu ? "dest" : "source");
+    return on_gpu;
+}
+
+static int run(const struct fsh_collective *c, size_t dest_bytes, size_t source_bytes,
+               void (*on_host)(const struct fsh_collective *)) {
+    FSH_RANGE(c->call);
+    if (dest_bytes) (check_buffers(c, dest_bytes, source_bytes) ? fsh_gpu_collective : on_host)(c);
+    fsh_active_set_done(c->call, c->team);
+    return 0;
+}
+
+static struct fsh_collective describe(const char *call, struct fsh_team *team,
+                                      enum fsh_collective_kind kind, void *dest, const void *source,
+                                      size_t count, size_t width) {
+    return (struct fsh_collective){.call = call,
+                                   .team = team,
+                                   .kind = kind,
+                                   .dest = dest,
+                                   .source = source,
+                                   .count = count,
+                                   .width = width};
+}
+
+int fsh_broadcast(const char *call, struct fsh_team *team, void *dest, const void *source,
+                  size_t nelems, size_t width, int root) {
+    if (root < 0 || root >= team->members.size)
+        fsh_fatal(call, "PE_root %d is outside 0..%d", root, team->members.size - 1);
+    struct fsh_collective c = describe(call, team, FSH_BROADCAST, dest, source, nelems, width);
+    c.root = root;
+    c.spares_root = team->is_active_set;
+    size_t bytes = fsh_check_bytes(call, nelems, width);
+    return run(&c, bytes, bytes, fsh_host_broadcast);
+}
+
+int fsh_collect(const char *call, struct fsh_team *team, void *dest, const void *source,
+                size_t nelems, size_t width) {
+    size_t bytes = fsh_check_bytes(call, nelems, width);
+    struct fsh_collective c = describe(call, team, FSH_COLLECT, dest, source, nelems, width);
+    if (bytes) is_on_gpu(&c, "source", source, bytes); /* so that the sum below cannot overflow */
+
+    int size = team->members.size;
+    size_t *offsets = fsh_scratch(call, ((size_t)size + 1) * sizeof *offsets);
+    offsets[0] = 0;
+    fsh_team_allgather(call, team, &bytes, offsets + 1, sizeof bytes);
+    for (int rank = 0; rank < size; rank++) offsets[rank + 1] += offsets[rank];
+    c.offsets = offsets;
+    run(&c, offsets[size], bytes, fsh_host_collect);
+    free(offsets);
+    return 0;
+}
+
+int fsh_fcollect(const char *call, struct fsh_team *team, void *dest, const void *source,
+                 size_t nelems, size_t width) {
+    struct fsh_collective c = describe(call, team, FSH_FCOLLECT, dest, source, nelems, width);
+    size_t bytes = fsh_check_bytes(call, nelems, width);
+    return run(&c, fsh_check_bytes(call, (size_t)team->members.size, bytes), bytes,
+               fsh_host_collect);
+}
+
+/* The bytes from the first of a buffer's elements to the end of its last. */
+static size_t strided_span(const struct fsh_collective *c, const char *argument, ptrdiff_t stride) {
+    if (stride < 1) fsh_fatal(c->call, "%s is %td; it must be at least 1", argument, stride);
+    size_t elements = fsh_check_bytes(c->call, c->count, (size_t)c->team->members.size);
+    if (elements == 0) return 0;
+    size_t step = fsh_check_bytes(c->call, (size_t)stride, c->width);
+    return fsh_check_bytes(c->call, elements, step) - step + c->width;
+}
+
+int fsh_alltoall(const char *call, struct fsh_team *team, void *dest, const void *source,
+                 ptrdiff_t dst, ptrdiff_t sst, size_t nelems, size_t width) {
+    struct fsh_collective c = describe(call, team, FSH_ALLTOALL, dest, source, nelems, width);
+    c.dest_stride = dst;
+    c.source_stride = sst;
+    if (nelems && dest == source && team->members.size > 1)
+        fsh_fatal(call, "dest and source are both %p; they must be different arrays", dest);
+    return run(&c, strided_span(&c, "dst", dst), strided_span(&c, "sst", sst), fsh_host_alltoall);
+}
+
+static int combine(struct fsh_collective c, enum farshmem_type type, enum farshmem_reduce_op op) {
+    c.type = type;
+    c.op = op;
+    size_t bytes = fsh_check_bytes(c.call, c.count, c.width);
+    uintptr_t dest = (uintptr_t)c.dest, source = (uintptr_t)c.source;
+    if (dest != source && (dest - source < bytes || source - dest < bytes))
+        fsh_fatal(c.call,
+                  "dest %p and source %p overlap; they must be the same, or %zu bytes apart",
+                  c.dest, c.source, bytes);
+    if (bytes && !fsh_combiner_for(type, op) && !check_buffers(&c, bytes, bytes))
+        fsh_fatal(c.call, "dest is host memory; half and bfloat16 are added only on the GPU heap");
+    return run(&c, bytes, bytes, c.kind == FSH_REDUCE ? fsh_host_reduce : fsh_host_scan);
+}
+
+int fsh_reduce(const char *call, struct fsh_team *team, void *dest, const void *source,
+               size_t nelems, enum farshmem_type type, enum farshmem_reduce_op op) {
+    size_t width = farshmem_width_of(type);
+    return combine(describe(call, team, FSH_REDUCE, dest, source, nelems, width), type, op);
+}
+
+int fsh_inscan(const char *call, struct fsh_team *team, void *dest, const void *source,
+               size_t nelems, enum farshmem_type type) {
+    size_t width = farshmem_width_of(type);
+    return combine(describe(call, team, FSH_INCLUSIVE_SCAN, dest, source, nelems, width), type,
+                   FARSHMEM_REDUCE_SUM);
+}
+
+int fsh_exscan(const char *call, struct fsh_team *team, void *dest, const void *source,
+               size_t nelems, enum farshmem_type type) {
+    size_t width = farshmem_width_of(type);
+    return combine(describe(call, team, FSH_EXCLUSIVE_SCAN, dest, source, nelems, width), type,
+                   FARSHMEM_REDUCE_SUM);
+}

@@ -1,0 +1,28 @@
+/* Entry points for locks. */
+#include <shmem.h>
+
+#include "api/check.h"
+#include "core/lock.h"
+#include "platform/nvtx/range.h"
+
+static struct fsh_remote checked_lock(const char *call, const long *lock) {
+    return fsh_check_word(call, "lock", lock, sizeof *lock, fsh_job.my_pe);
+}
+
+void shmem_set_lock(long *lock) {
+    FSH_RANGE(__func__);
+    struct fsh_remote mine = checked_lock(__func__, lock);
+    fsh_lock_set(&mine);
+}
+
+int shmem_test_lock(long *lock) {
+    FSH_RANGE(__func__);
+    struct fsh_remote mine = checked_lock(__func__, lock);
+    return fsh_lock_try(&mine) ? 0 : 1;
+}
+
+void shmem_clear_lock(long *lock) {
+    FSH_RANGE(__func__);
+    struct fsh_remote mine = checked_lock(__func__, lock);
+    fsh_lock_clear(&mine);
+}

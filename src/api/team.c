@@ -1,0 +1,144 @@
+/* Entry points that make, describe and destroy teams. */
+#include <shmem.h>
+
+#include "api/check.h"
+#include "core/context.h"
+#include "core/team.h"
+#include "platform/nvtx/range.h"
+#include "transport/transport.h"
+
+int shmem_team_my_pe(shmem_team_t team) {
+    const struct fsh_team *found = fsh_team_or_null(__func__, team);
+    return found ? found->my_rank : -1;
+}
+
+int shmem_team_n_pes(shmem_team_t team) {
+    const struct fsh_team *found = fsh_team_or_null(__func__, team);
+    return found ? found->members.size : -1;
+}
+
+static bool has_rank(const struct fsh_team *team, long long rank) {
+    return rank >= 0 && rank < team->members.size;
+}
+
+int shmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest_team) {
+    const struct fsh_team *from = fsh_team_or_null(__func__, src_team);
+    const struct fsh_team *to = fsh_team_or_null(__func__, dest_team);
+    if (!from || !to || !has_rank(from, src_pe)) return -1;
+    return fsh_member_rank(&to->members, fsh_member_pe(&from->members, src_pe));
+}
+
+void *shmem_team_ptr(shmem_team_t team, const void *dest, int pe) {
+    const struct fsh_team *found = fsh_team_or_null(__func__, team);
+    enum fsh_kind kind = fsh_kind_of(dest);
+    if (!found || !has_rank(found, pe) || kind >= FSH_CONTROL) return NULL;
+    size_t offset = (size_t)((const char *)dest - fsh_segments[kind].base);
+    return fsh_remote_at(__func__, kind, offset, fsh_member_pe(&found->members, pe)).mapped;
+}
+
+/* Whether a valid mask names the one field that there is. */
+static bool names_contexts(const char *call, const shmem_team_config_t *config, long mask) {
+    if (mask & ~SHMEM_TEAM_NUM_CONTEXTS)
+        fsh_fatal(call, "config_mask %#lx has unknown bits; it may be 0 or SHMEM_TEAM_NUM_CONTEXTS",
+                  mask);
+    if (mask) fsh_check_not_null(call, "config", config);
+    return mask != 0;
+}
+
+int shmem_team_get_config(shmem_team_t team, long config_mask, shmem_team_config_t *config) {
+    const struct fsh_team *found = fsh_team_or_null(__func__, team);
+    if (!found) return -1;
+    if (names_contexts(__func__, config, config_mask)) config->num_contexts = found->num_contexts;
+    return 0;
+}
+
+/* Ranks start, start + stride, ... of a parent, and what the caller asked of the new team. */
+struct request {
+    int start, stride, size;
+    const shmem_team_config_t *config;
+    long mask;
+};
+
+/* Collective over `parent`; the request's ranks are in range. */
+static bool split(const char *call, struct fsh_team *parent, struct request request,
+                  shmem_team_t *handle) {
+    int num_contexts =
+        names_contexts(call, request.config, request.mask) ? request.config->num_contexts : 0;
+    const struct fsh_members *all = &parent->members;
+    struct fsh_members members = {all->list, all->start + request.start * all->stride,
+                                  request.size > 1 ? request.stride * all->stride : 1,
+                                  request.size};
+    bool joins = fsh_member_rank(&members, fsh_job.my_pe) >= 0;
+    struct fsh_team *made;
+    if (!fsh_team_split(call, parent, joins ? &members : NULL, &made)) {
+        if (parent->my_rank == 0)
+            fsh_report(call,
+                       "the new team's PEs have no free slot in common, of %d; destroy a team",
+                       FSH_TEAM_SLOTS - FSH_PREDEFINED_TEAMS);
+        return false;
+    }
+    if (made) {
+        made->num_contexts = num_contexts;
+        *handle = made->handle;
+    }
+    return true;
+}
+
+int shmem_team_split_strided(shmem_team_t parent_team, int start, int stride, int size,
+                             const shmem_team_config_t *config, long config_mask,
+                             shmem_team_t *new_team) {
+    FSH_RANGE(__func__);
+    struct fsh_team *parent = fsh_team_or_null(__func__, parent_team);
+    fsh_check_not_null(__func__, "new_team", new_team);
+    *new_team = SHMEM_TEAM_INVALID;
+    if (!parent) return -1;
+    if (size < 1 || (stride == 0 && size > 1) || !has_rank(parent, start) ||
+        !has_rank(parent, start + (long long)stride * (size - 1))) {
+        if (parent->my_rank == 0)
+            fsh_report(__func__,
+                       "start %d, stride %d and size %d do not name distinct PEs within 0..%d",
+                       start, stride, size, parent->members.size - 1);
+        return -1;
+    }
+    struct request request = {start, stride, size, config, config_mask};
+    return split(__func__, parent, request, new_team) ? 0 : -1;
+}
+
+int shmem_team_split_2d(shmem_team_t parent_team, int xrange,
+                        const shmem_team_config_t *xaxis_config, long xaxis_mask,
+                        shmem_team_t *xaxis_team, const shmem_team_config_t *yaxis_config,
+                        long yaxis_mask, shmem_team_t *yaxis_team) {
+    FSH_RANGE(__func__);
+    struct fsh_team *parent = fsh_team_or_null(__func__, parent_team);
+    fsh_check_not_null(__func__, "xaxis_team", xaxis_team);
+    fsh_check_not_null(__func__, "yaxis_team", yaxis_team);
+    *xaxis_team = *yaxis_team = SHMEM_TEAM_INVALID;
+    if (!parent) return -1;
+    if (xrange < 1) {
+        if (parent->my_rank == 0) fsh_report(__func__, "xrange is %d; it must be positive", xrange);
+        return -1;
+    }
+
+    int size = parent->members.size, width = xrange < size ? xrange : size;
+    int x = parent->my_rank % width, row_start = parent->my_rank - x;
+    int row_size = width < size - row_start ? width : size - row_start;
+    struct request row = {row_start, 1, row_size, xaxis_config, xaxis_mask};
+    struct request column = {x, width, (size - x + width - 1) / width, yaxis_config, yaxis_mask};
+    if (!split(__func__, parent, row, xaxis_team)) return -1;
+    if (split(__func__, parent, column, yaxis_team)) return 0;
+    fsh_team_destroy(__func__, fsh_team_of(__func__, *xaxis_team));
+    *xaxis_team = SHMEM_TEAM_INVALID;
+    return -1;
+}
+
+void shmem_team_destroy(shmem_team_t team) {
+    FSH_RANGE(__func__);
+    if (team >= 0 && team < FSH_PREDEFINED_TEAMS)
+        fsh_fatal(__func__, "team %d is predefined; only a team from a split can be destroyed",
+                  team);
+    struct fsh_team *found = fsh_team_or_null(__func__, team);
+    if (!found) return;
+    fsh_contexts_end(team);
+    fsh_quiet(__func__); /* as destroying those contexts one by one would */
+    fsh_team_destroy(__func__, found);
+}
