@@ -103,11 +103,11 @@ class Report:
             print(f"{count} skipped: {reason}")
         for name in self.failed:
             print(f"failed: {name}")
-        emulated = f" ({self.emulated} on the GPU emulator)" if self.emulated else ""
-        print(
-            f"{self.passed} passed{emulated}, {len(self.failed)} failed,",
-            f"{sum(self.skipped.values())} skipped in {self.seconds():.0f} s",
-        )
+        if self.emulated:
+            print(f"{self.emulated} passed on the GPU emulator, not on a GPU")
+        print(f"took {self.seconds():.0f} s")
+        skipped = sum(self.skipped.values())
+        print(f"{self.passed} passed, {len(self.failed)} failed, {skipped} skipped")
 
 
 def fits(case: Case, running: list[Case], jobs: int) -> bool:

@@ -1,0 +1,111 @@
+#!/usr/bin/env bash
+# What oshrun promises, with any program at all.
+# test: args=usage,streams,statuses,signals,leftovers,mps,jobs
+# shellcheck disable=SC2016 # The PEs expand their own variables.
+source "$SOURCE_DIR/tests/launchers/rig.sh"
+mkdir tmp
+export TMPDIR=$PWD/tmp
+
+nothing_is_left() {
+    local process
+    for process in $(cat pid.* 2>/dev/null); do
+        [[ ! -e /proc/$process ]] || return
+    done
+    [[ -z $(ls tmp) ]]
+}
+
+usage() {
+    ends_with 0 oshrun --help
+    said '^usage: oshrun'
+    ends_with 125 oshrun -n 0 true
+    said '"0" is not a number of PEs'
+    ends_with 125 oshrun -n 2x true
+    ends_with 125 oshrun -n
+    said 'needs a value'
+    ends_with 125 oshrun -n 2
+    said 'no program'
+    ends_with 125 oshrun --bogus true
+    said 'no option --bogus'
+    ends_with 127 oshrun -n 2 ./absent
+    said 'cannot run ./absent'
+    ends_with 126 oshrun ./tmp
+    ends_with 0 oshrun -np 1 -x WORD=given sh -c 'echo "$WORD" "$@"' - -n 5
+    said '^given -n 5$'
+}
+
+streams() {
+    oshrun -n 4 sh -c 'seq -f "$PMIX_RANK says %g and stops" 20000; echo aside >&2' >out 2>err
+    [[ $(grep -Ec '^[0-3] says [0-9]+ and stops$' out) == 80000 ]] || fail "lines were mixed or lost"
+    [[ $(grep -c '^aside$' err) == 4 ]] || fail "stderr was not kept apart"
+    head -c 100000 /dev/urandom >bytes
+    oshrun -n 3 cat <bytes >copy
+    cmp bytes copy
+    ends_with 141 bash -o pipefail -c 'oshrun -n 2 yes | head -n 1'
+}
+
+statuses() {
+    local others='echo $$ >pid.$PMIX_RANK; [ $PMIX_RANK = 1 ] || exec sleep 100;'
+    ends_with 5 oshrun -n 3 sh -c "$others exit 5"
+    said 'PE 1 exited with status 5'
+    ends_with 137 oshrun -n 3 sh -c "$others kill -KILL \$\$"
+    said 'PE 1 was killed by signal 9'
+}
+
+start_waiting_job() {
+    rm -f pid.*
+    oshrun -n 2 sh -c "$1"'; echo $$ >pid.$PMIX_RANK; while :; do sleep 0.05; done' >output &
+    eventually 10 test -s pid.0 -a -s pid.1
+}
+
+both_said() {
+    [[ $(grep -c "$1" output) == 2 ]]
+}
+
+signals() {
+    start_waiting_job 'trap "echo got USR1" USR1; trap "echo got TERM" TERM'
+    kill -USR1 $!
+    eventually 5 both_said 'got USR1'
+    kill -TERM $!
+    eventually 5 both_said 'got TERM'
+    ends_with 143 wait $!
+    start_waiting_job true
+    kill -KILL $!
+    eventually 5 nothing_is_left
+}
+
+leftovers() {
+    ends_with 0 oshrun -n 2 sh -c 'setsid sleep 100 & echo $! >pid.$PMIX_RANK'
+}
+
+# A stand-in for NVIDIA's program, so that the calls can be seen.
+mps() {
+    mkdir bin
+    cat >bin/nvidia-cuda-mps-control <<'CONTROL'
+#!/bin/sh
+echo "${1:-$(cat)} $CUDA_MPS_PIPE_DIRECTORY" >>calls
+[ -z "$1" ] || { sleep 100 2>/dev/null & echo $! >pid.daemon; }
+CONTROL
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH CUDA_VISIBLE_DEVICES=2,3 env -u CUDA_MPS_ACTIVE_THREAD_PERCENTAGE \
+        oshrun -n 4 --mps sh -c 'echo "$CUDA_MPS_ACTIVE_THREAD_PERCENTAGE $CUDA_MPS_PIPE_DIRECTORY"' >output
+    read -r percent folder <output
+    [[ $percent == 50 && $folder == "$TMPDIR"/* ]] || fail "the PEs were given $percent $folder"
+    printf '%s\n' "-d $folder" "quit $folder" | diff - calls
+    ends_with 125 env PATH=/nowhere "$OSHRUN" --mps /bin/true
+    said 'not on the PATH'
+}
+
+jobs() {
+    ends_with 0 "$job" work 1 1
+    ends_with 0 oshrun -n 4 "$job" work 4 1
+    ends_with 0 oshrun -n 4 "$job" exit 0
+    said 'last words of PE 3'
+    ends_with 7 oshrun -n 4 "$job" exit 7
+    ends_with 137 oshrun -n 4 "$job" die
+    said 'PE 3 was killed'
+    ends_with 1 oshrun -n 2 sh -c '[ $PMIX_RANK = 1 ] || exec "$0" work 2 1' "$job"
+    said 'PE 1 exited without calling shmem_init'
+}
+
+"$1"
+nothing_is_left || fail "a process or a file was left"

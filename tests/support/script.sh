@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by the tests that are scripts. tests/run starts each in an empty folder, with BUILD_DIR
+# and SOURCE_DIR set and the build's tools on the PATH.
+set -euo pipefail
+PATH=$PATH:/usr/sbin:/sbin
+
+fail() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*"
+    exit 77
+}
+
+need() {
+    local program
+    for program; do command -v "$program" >/dev/null || skip "no $program"; done
+}
+
+built_with() {
+    grep -qx "$1" "$BUILD_DIR/features"
+}
+
+# ends_with STATUS|nonzero COMMAND...: leaves what the command printed in the file "output".
+ends_with() {
+    local wanted=$1 status=0
+    shift
+    "$@" >output 2>&1 || status=$?
+    cat output
+    [[ $status == "$wanted" || ($wanted == nonzero && $status != 0) ]] ||
+        fail "status $status, not $wanted, from: $*"
+}
+
+said() {
+    grep -Eq -- "$1" output || fail "nothing matches: $1"
+}
+
+# eventually SECONDS COMMAND...
+eventually() {
+    local tries=$(($1 * 20))
+    shift
+    until "$@"; do
+        ((--tries)) || fail "still not true: $*"
+        sleep 0.05
+    done
+}
