@@ -85,7 +85,26 @@ test-programs: all $(check_PROGRAMS) $(check_DATA)
 check-local: features
 	$(srcdir)/tests/run --build-dir . $(TESTS_TO_RUN)
 
-.PHONY: test-programs
+installcheck-local:
+	'$(bindir)/oshcc' $(srcdir)/examples/jacobi_host.c -o installed-jacobi
+	'$(bindir)/oshrun' -n 2 ./installed-jacobi 128 10
+	rm installed-jacobi
+
+list-exports: lib/libfarshmem.so
+	@nm --dynamic --defined-only $< | awk '$$2 != "A" { print $$3 }' | LC_ALL=C sort
+
+update-exports: lib/libfarshmem.so
+	$(MAKE) -s --no-print-directory list-exports >$(srcdir)/tests/install/exports.txt
+
+# One target a file, so that make runs them in parallel.
+tidied = $(foreach source,$(libinternal_a_SOURCES),$(if $(findstring /generated/,$(source)),,$(source))) \
+    $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/src/tools/*.c $(srcdir)/src/tools/*/*.c))
+tidy: $(tidied:%=tidy/%)
+tidy/%:
+	clang-tidy --quiet $(srcdir)/$* -- $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
+	    -fno-caret-diagnostics '-DKERNEL_FILES(X)='
+
+.PHONY: test-programs list-exports update-exports tidy
 
 include $(srcdir)/packaging/packaging.am
 include $(srcdir)/sources.am

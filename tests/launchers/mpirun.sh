@@ -2,6 +2,7 @@
 # Open MPI's mpirun, across two network namespaces.
 # needs: UCX
 # test: timeout=120
+# shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
 need mpirun
 isolate "$@"

@@ -2,6 +2,7 @@
 # What oshrun promises, with any program at all.
 # test: args=usage,streams,statuses,signals,leftovers,mps,jobs
 # shellcheck disable=SC2016 # The PEs expand their own variables.
+# shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
 mkdir tmp
 export TMPDIR=$PWD/tmp

@@ -2,6 +2,7 @@
 # PRRTE, the launcher of Open MPI 5, across two network namespaces. Its PMIx is newer than ours.
 # needs: UCX
 # test: timeout=120
+# shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
 PATH=$PATH:$cache/prrte/bin
 need prterun

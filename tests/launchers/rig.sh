@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Sourced by the launcher tests.
+# shellcheck source=tests/support/script.sh
 source "$SOURCE_DIR/tests/support/script.sh"
 job=$BUILD_DIR/tests/launchers/job
 # shellcheck disable=SC2034 # Where scripts/install-packages puts what Debian does not install.
@@ -59,15 +60,15 @@ no_pe_is_left() {
 check_launcher() {
     local nodes=$1
     shift
-    ends_with 0 "$@" "$job" work 4 "$nodes"
+    ends_with 0 timeout -k 2 30 "$@" "$job" work 4 "$nodes"
     [[ $(grep -c worked output) == 4 ]] || fail "not every PE's output arrived"
 
-    ends_with "${exit_status_seen:-7}" timeout 20 "$@" "$job" exit 7
+    ends_with "${exit_status_seen:-7}" timeout -k 2 20 "$@" "$job" exit 7
     said "the last words of PE 3"
     eventually 5 no_pe_is_left
 
     # The others would wait for ever, so a launcher that does not end them meets the timeout.
-    ends_with nonzero timeout -v 20 "$@" "$job" die
+    ends_with nonzero timeout -k 2 -v 20 "$@" "$job" die
     if grep -q '^timeout:' output; then fail "the job outlived a PE"; fi
     said "(PE|rank|task) 3"
     eventually 5 no_pe_is_left

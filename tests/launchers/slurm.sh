@@ -2,6 +2,7 @@
 # srun --mpi=pmix on a cluster of two slurmd, one in each of two network namespaces.
 # needs: UCX
 # test: timeout=120
+# shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
 need munged mungekey slurmctld slurmd srun sinfo
 isolate "$@"

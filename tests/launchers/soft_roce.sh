@@ -2,6 +2,7 @@
 # RDMA verbs on Soft-RoCE, in a virtual machine with no network that sees our files read-only.
 # needs: UCX
 # test: timeout=300
+# shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
 need qemu-system-x86_64 busybox cpio modprobe rdma
 kernel=$(compgen -G "$cache/kernel/boot/vmlinuz-*") || skip "no kernel: scripts/install-packages rigs"
