@@ -8,9 +8,9 @@ mkdir tmp
 export TMPDIR=$PWD/tmp
 
 nothing_is_left() {
-    local process
-    for process in $(cat pid.* 2>/dev/null); do
-        [[ ! -e /proc/$process ]] || return
+    local file
+    for file in pid.*; do
+        [[ ! -s $file || ! -e /proc/$(<"$file") ]] || return
     done
     [[ -z $(ls tmp) ]]
 }
