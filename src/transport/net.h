@@ -4,6 +4,9 @@
 #include "memory/segment.h"
 #include "transport/operation.h"
 
+/* The end of each control segment, where node mates leave messages. */
+#define FSH_NET_MAILBOX_BYTES ((size_t)2 << 20)
+
 /* Collective, inside init and finalize. UCX is loaded only if the job has more than one node. */
 bool fsh_net_start(void);
 void fsh_net_stop(void);

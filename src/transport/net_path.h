@@ -17,7 +17,7 @@ struct fsh_net_path {
  * not ask about every PE at start. Application threads. */
 struct fsh_net_path fsh_net_path_to(const char *call, int pe, enum fsh_kind kind);
 
-/* Local; call it once the GPU heap's first chunk is mapped, before or after fsh_net_register.
+/* Local; call it once the GPU heap's first chunk is mapped and has had fsh_net_register.
  * Returns NULL if the NIC reads and writes that heap with no copy, else a static sentence that says
  * why not. `writes_need_flush`: the device does not order a NIC's writes for its own kernels. */
 const char *fsh_net_probe_gpudirect(bool writes_need_flush);
