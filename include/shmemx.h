@@ -47,4 +47,5 @@ extern "C" {
 
 #if FARSHMEM_HAS_HOST
 #include "shmemx_gpu.h"
+#include "shmemx_launch.h"
 #endif

@@ -2,18 +2,17 @@
 #pragma once
 
 #include "core/collectives/collective.h"
+#include "device/teams.h"
 #include "platform/cuda/stream.h"
 
-struct farshmem_collective;
-
-/* Finds the kernels. Part of fsh_gpu_teams_start. */
+/* Finds the kernels, while the GPU side starts. */
 void fsh_gpu_collectives_start(const char *call);
 
-/* The request's arguments are checked. Only a collect or a sync may be empty. */
+/* The request's arguments are checked; its team is filled in here. */
 void fsh_gpu_collective_enqueue(const char *call, struct fsh_team *team,
-                                const struct farshmem_collective *request, fsh_stream stream);
+                                struct farshmem_collective request, fsh_stream stream);
 
 /* Each runs on the team's own stream, and waits. */
 void fsh_gpu_collective_run(const char *call, struct fsh_team *team,
-                            const struct farshmem_collective *request);
+                            struct farshmem_collective request);
 void fsh_gpu_collective(const struct fsh_collective *c);

@@ -2,6 +2,13 @@
 #pragma once
 
 #include "core/team.h"
+#include "device/teams.h"
+#include "platform/cuda/stream.h"
+
+struct fsh_gpu_team {
+    struct farshmem_team record; /* as first written: its counters stay zero here */
+    fsh_stream stream;           /* for the host's collectives; made at the first */
+};
 
 /* The bytes at the start of the GPU heap that belong to teams; the same on every PE. */
 size_t fsh_gpu_teams_bytes(void);
@@ -11,6 +18,6 @@ size_t fsh_gpu_teams_bytes(void);
 void fsh_gpu_teams_start(const char *call);
 void fsh_gpu_teams_stop(void);
 
-/* Both local. The last leaves the slot's scratch clean for its next team. */
+/* Both local. A team whose slot kernels have no room for is left without `on_gpu`. */
 void fsh_gpu_team_create(const char *call, struct fsh_team *team);
 void fsh_gpu_team_destroy(const char *call, struct fsh_team *team);

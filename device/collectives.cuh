@@ -1,0 +1,130 @@
+// Everything that a kernel can do with a team. One thread, warp or block of each member makes the
+// call. A small collective on a flat team is inline; the rest is out of line.
+#pragma once
+
+#include "collectives/flat.cuh"
+#include "collectives/tree_reduce.cuh"
+
+namespace farshmem {
+
+FARSHMEM_INLINE void check_collective(const Team &team, const farshmem_collective &c) {
+    check_team(team.call, team, c.team);
+    if (c.kind == FARSHMEM_BROADCAST && unsigned(c.root) >= unsigned(team.size))
+        fail(team.call, FARSHMEM_FAULT_PE, int64_t{c.root}, team.size);
+    const bool to_each = c.kind == FARSHMEM_ALLTOALL || c.kind == FARSHMEM_REDUCE_SCATTER;
+    const bool from_each = c.kind == FARSHMEM_ALLTOALL || c.kind == FARSHMEM_FCOLLECT;
+    check_address(team.call, c.source, c.bytes * (to_each ? team.size : 1));
+    check_address(team.call, c.dest, c.bytes * (from_each ? team.size : 1));
+}
+
+template <class G, class R>
+FARSHMEM_INLINE int run_collective(const char *call, const farshmem_collective &c, R reducer) {
+    G::sync();
+    const Team team = load_team(call, record_of(call, c.team));
+    check_collective(team, c);
+    if (c.bytes == 0 && c.kind != FARSHMEM_COLLECT) return 0;
+    if (FARSHMEM_LIKELY(farshmem_goes_as_packets(team.packet_bytes, c.kind, c.bytes))) {
+        exchange_packets<G>(team, c, reducer);
+        return 0;
+    }
+    Job job = {c, call, team.record};
+    if (team.shape == FARSHMEM_SHAPE_TREE)
+        run_tree<G>(job, reducer);
+    else
+        run_flat<G>(job, reducer);
+    G::sync();
+    return 0;
+}
+
+FARSHMEM_INLINE farshmem_collective describe(farshmem_collective_kind kind, shmem_team_t team,
+                                             void *dest, const void *source, size_t bytes) {
+    farshmem_collective c = {};
+    c.dest = static_cast<char *>(dest);
+    c.source = static_cast<const char *>(source);
+    c.bytes = bytes;
+    c.team = team;
+    c.kind = kind;
+    return c;
+}
+
+template <class G> FARSHMEM_INLINE int barrier(const char *call, shmem_team_t team) {
+    synchronize<G>(call, team, true);
+    return 0;
+}
+
+template <class G> FARSHMEM_INLINE int team_sync(const char *call, shmem_team_t team) {
+    synchronize<G>(call, team, false);
+    return 0;
+}
+
+template <class G>
+FARSHMEM_INLINE int broadcast(const char *call, shmem_team_t team, void *dest, const void *source,
+                              size_t bytes, int root) {
+    farshmem_collective c = describe(FARSHMEM_BROADCAST, team, dest, source, bytes);
+    c.root = root;
+    return run_collective<G>(call, c, Mover{});
+}
+
+template <class G>
+FARSHMEM_INLINE int collect(const char *call, shmem_team_t team, void *dest, const void *source,
+                            size_t bytes) {
+    return run_collective<G>(call, describe(FARSHMEM_COLLECT, team, dest, source, bytes), Mover{});
+}
+
+template <class G>
+FARSHMEM_INLINE int fcollect(const char *call, shmem_team_t team, void *dest, const void *source,
+                             size_t bytes) {
+    return run_collective<G>(call, describe(FARSHMEM_FCOLLECT, team, dest, source, bytes), Mover{});
+}
+
+template <class G>
+FARSHMEM_INLINE int alltoall(const char *call, shmem_team_t team, void *dest, const void *source,
+                             size_t bytes) {
+    return run_collective<G>(call, describe(FARSHMEM_ALLTOALL, team, dest, source, bytes), Mover{});
+}
+
+template <class G>
+FARSHMEM_INLINE int alltoalls(const char *call, shmem_team_t team, void *dest, const void *source,
+                              ptrdiff_t dst, ptrdiff_t sst, size_t nelems, size_t width) {
+    const auto kind = dst == 1 && sst == 1 ? FARSHMEM_ALLTOALL : FARSHMEM_ALLTOALL_STRIDED;
+    farshmem_collective c = describe(kind, team, dest, source, nelems * width);
+    c.width = uint32_t(width);
+    c.dest_stride = dst;
+    c.source_stride = sst;
+    return run_collective<G>(call, c, Mover{});
+}
+
+template <class G, farshmem_collective_kind kind, farshmem_type type, farshmem_reduce_op op>
+FARSHMEM_INLINE int compute(const char *call, shmem_team_t team, void *dest, const void *source,
+                            size_t nelems) {
+    const size_t bytes = nelems * farshmem_width_of(type);
+    return run_collective<G>(call, describe(kind, team, dest, source, bytes), Reducer<type, op>{});
+}
+
+template <class G, farshmem_type type, farshmem_reduce_op op>
+FARSHMEM_INLINE int reduce(const char *call, shmem_team_t team, void *dest, const void *source,
+                           size_t nelems) {
+    return compute<G, FARSHMEM_REDUCE, type, op>(call, team, dest, source, nelems);
+}
+
+template <class G, farshmem_type type, farshmem_reduce_op op>
+FARSHMEM_INLINE int reduce_scatter(const char *call, shmem_team_t team, void *dest,
+                                   const void *source, size_t nelems) {
+    return compute<G, FARSHMEM_REDUCE_SCATTER, type, op>(call, team, dest, source, nelems);
+}
+
+template <class G, farshmem_type type>
+FARSHMEM_INLINE int inscan(const char *call, shmem_team_t team, void *dest, const void *source,
+                           size_t nelems) {
+    return compute<G, FARSHMEM_INCLUSIVE_SCAN, type, FARSHMEM_REDUCE_SUM>(call, team, dest, source,
+                                                                          nelems);
+}
+
+template <class G, farshmem_type type>
+FARSHMEM_INLINE int exscan(const char *call, shmem_team_t team, void *dest, const void *source,
+                           size_t nelems) {
+    return compute<G, FARSHMEM_EXCLUSIVE_SCAN, type, FARSHMEM_REDUCE_SUM>(call, team, dest, source,
+                                                                          nelems);
+}
+
+} // namespace farshmem

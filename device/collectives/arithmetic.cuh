@@ -1,0 +1,162 @@
+// The arithmetic of reductions and scans, on a unit at a time.
+#pragma once
+
+#include "../tags.h"
+#include "unit.cuh"
+
+namespace farshmem {
+
+#ifdef FARSHMEM_EMULATED
+FARSHMEM_INLINE float half_to_float(uint16_t bits) { return float(bit_cast<_Float16>(bits)); }
+FARSHMEM_INLINE uint16_t float_to_half(float x) { return bit_cast<uint16_t>(_Float16(x)); }
+#else
+FARSHMEM_INLINE float half_to_float(uint16_t bits) {
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+FARSHMEM_INLINE uint16_t float_to_half(float x) {
+    uint16_t bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}
+#endif
+
+// Rounds to the nearest, and ties to even.
+FARSHMEM_INLINE uint16_t float_to_bfloat16(float x) {
+    const auto bits = bit_cast<uint32_t>(x);
+    const bool is_nan = bits << 1 > 0xff000000U;
+    return is_nan ? 0x7fff : uint16_t((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+template <class T> struct Complex { T real, imaginary; };
+
+template <class T> FARSHMEM_INLINE Complex<T> operator+(Complex<T> a, Complex<T> b) {
+    return {a.real + b.real, a.imaginary + b.imaginary};
+}
+
+// The fusing is spelled out, so that no two compilations can round differently.
+template <class T> FARSHMEM_INLINE Complex<T> operator*(Complex<T> a, Complex<T> b) {
+    return {T(fma(a.real, b.real, -(a.imaginary * b.imaginary))),
+            T(fma(a.real, b.imaginary, a.imaginary * b.real))};
+}
+
+template <class T> struct Lanes {
+    static constexpr unsigned COUNT = UNIT_BYTES / sizeof(T);
+    T of[COUNT];
+};
+
+template <class T, class Operator> FARSHMEM_INLINE Unit each_lane(Unit a, Unit b, Operator apply) {
+    auto left = bit_cast<Lanes<T>>(a);
+    const auto right = bit_cast<Lanes<T>>(b);
+    FARSHMEM_UNROLL
+    for (unsigned i = 0; i < Lanes<T>::COUNT; i++) left.of[i] = apply(left.of[i], right.of[i]);
+    return bit_cast<Unit>(left);
+}
+
+// Computes in Wide, so that narrow integers wrap rather than overflow an int.
+template <class T, class Wide = T>
+FARSHMEM_INLINE Unit sum_or_product(unsigned op, Unit a, Unit b) {
+    if (op == FARSHMEM_REDUCE_SUM)
+        return each_lane<T>(a, b, [](Wide x, Wide y) { return T(x + y); });
+    return each_lane<T>(a, b, [](Wide x, Wide y) { return T(x * y); });
+}
+
+template <class T> FARSHMEM_INLINE Unit extreme(unsigned op, Unit a, Unit b) {
+    if (op == FARSHMEM_REDUCE_MAX)
+        return each_lane<T>(a, b, [](T x, T y) { return y > x ? y : x; });
+    return each_lane<T>(a, b, [](T x, T y) { return y < x ? y : x; });
+}
+
+template <class F> FARSHMEM_INLINE Unit combine_floats(unsigned op, Unit a, Unit b) {
+    return op >= FARSHMEM_REDUCE_SUM ? sum_or_product<F>(op, a, b) : extreme<F>(op, a, b);
+}
+
+template <class Signed>
+FARSHMEM_INLINE Unit combine_integers(bool is_signed, unsigned op, Unit a, Unit b) {
+    using Unsigned = Bits<Signed>;
+    if (op >= FARSHMEM_REDUCE_SUM)
+        return sum_or_product<Unsigned, decltype(Unsigned{} + 0U)>(op, a, b);
+    return is_signed ? extreme<Signed>(op, a, b) : extreme<Unsigned>(op, a, b);
+}
+
+FARSHMEM_INLINE Unit combine_bits(unsigned op, Unit a, Unit b) {
+    return each_lane<uint32_t>(a, b, [=](uint32_t x, uint32_t y) {
+        return op == FARSHMEM_REDUCE_AND ? x & y : op == FARSHMEM_REDUCE_OR ? x | y : x ^ y;
+    });
+}
+
+// Units of half and bfloat16 come here as floats. A constant type and operator fold away.
+FARSHMEM_INLINE Unit combine(unsigned type, unsigned op, Unit a, Unit b) {
+    if (type >= FARSHMEM_HALF && type <= FARSHMEM_FLOAT) return combine_floats<float>(op, a, b);
+    if (type == FARSHMEM_DOUBLE) return combine_floats<double>(op, a, b);
+    if (type == FARSHMEM_COMPLEX_FLOAT) return sum_or_product<Complex<float>>(op, a, b);
+    if (type == FARSHMEM_COMPLEX_DOUBLE) return sum_or_product<Complex<double>>(op, a, b);
+    if (op <= FARSHMEM_REDUCE_XOR) return combine_bits(op, a, b);
+    const bool is_signed = type <= FARSHMEM_INT64;
+    switch (farshmem_width_of(farshmem_type(type))) {
+    case 1:
+        return combine_integers<int8_t>(is_signed, op, a, b);
+    case 2:
+        return combine_integers<int16_t>(is_signed, op, a, b);
+    case 4:
+        return combine_integers<int32_t>(is_signed, op, a, b);
+    default:
+        return combine_integers<int64_t>(is_signed, op, a, b);
+    }
+}
+
+// A unit in the middle of a reduction. Half and bfloat16 stay floats until the end, so they fill
+// both halves; every other type uses only the first.
+struct Partial {
+    Unit low, high;
+};
+
+FARSHMEM_INLINE bool is_widened(unsigned type) {
+    return type == FARSHMEM_HALF || type == FARSHMEM_BFLOAT16;
+}
+
+FARSHMEM_INLINE Partial widen(unsigned type, Unit unit) {
+    if (!is_widened(type)) return {unit, {}};
+    const auto narrow = bit_cast<Lanes<uint16_t>>(unit);
+    float wide[8];
+    FARSHMEM_UNROLL
+    for (unsigned i = 0; i < 8; i++)
+        wide[i] = type == FARSHMEM_HALF ? half_to_float(narrow.of[i])
+                                        : bit_cast<float>(uint32_t{narrow.of[i]} << 16);
+    return bit_cast<Partial>(wide);
+}
+
+FARSHMEM_INLINE Unit narrow(unsigned type, const Partial &partial) {
+    if (!is_widened(type)) return partial.low;
+    const Lanes<float> halves[] = {bit_cast<Lanes<float>>(partial.low),
+                                   bit_cast<Lanes<float>>(partial.high)};
+    Lanes<uint16_t> rounded;
+    FARSHMEM_UNROLL
+    for (unsigned i = 0; i < 8; i++) {
+        const float x = halves[i / 4].of[i % 4];
+        rounded.of[i] = type == FARSHMEM_HALF ? float_to_half(x) : float_to_bfloat16(x);
+    }
+    return bit_cast<Unit>(rounded);
+}
+
+FARSHMEM_INLINE Partial merge(unsigned type, unsigned op, const Partial &a, const Partial &b) {
+    return {combine(type, op, a.low, b.low),
+            is_widened(type) ? combine_floats<float>(op, a.high, b.high) : Unit{}};
+}
+
+// The algorithms take one of these as their parameter R. This one is for a program's own kernels,
+// where the public name fixes the type and the operator.
+template <farshmem_type fixed_type, farshmem_reduce_op op> struct Reducer {
+    static_assert(fixed_type != FARSHMEM_LONG_DOUBLE, "a GPU has no long double");
+
+    __device__ unsigned type() const { return fixed_type; }
+    __device__ Partial operator()(const Partial &a, const Partial &b) const {
+        return merge(fixed_type, op, a, b);
+    }
+};
+
+// For the collectives that only move bytes.
+struct Mover {};
+
+} // namespace farshmem

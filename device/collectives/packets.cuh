@@ -1,0 +1,169 @@
+// Small collectives of a flat team, in one hop and with no fence. Every member writes packets into
+// every member's scratch, its own too. Each 8-byte word of a packet holds 4 bytes of data and the
+// exchange's number, so a word that shows that number has arrived.
+//
+// Exchanges use the two halves of the scratch in turn. Each member sends something to all in every
+// exchange, and that acknowledges the one before: whoever has finished exchange n knows that all
+// have left n - 1, whose half n + 1 overwrites.
+#pragma once
+
+#include "arithmetic.cuh"
+#include "flat_sync.cuh"
+
+namespace farshmem {
+
+// How many members' data a thread has in flight at once.
+constexpr int MEMBERS_AT_ONCE = 4;
+
+struct Packet {
+    uint4 first, second;
+
+    __device__ bool carries(uint32_t tag) const {
+        return first.y == tag && first.w == tag && second.y == tag && second.w == tag;
+    }
+    __device__ Unit unit() const { return {first.x, first.z, second.x, second.z}; }
+};
+
+// Where the packets of one exchange lie. A sender's first vectors are together, and then its
+// second ones, so that a warp's stores are contiguous.
+struct Mailboxes {
+    char *base;
+    uint32_t row_bytes, tag;
+
+    __device__ uint4 *place(int sender, unsigned at) const {
+        return reinterpret_cast<uint4 *>(base + (2 * sender * row_bytes + at));
+    }
+    __device__ void write(uint4 *to, Unit unit) const {
+        store_relaxed(to, {unit.x, tag, unit.y, tag});
+        store_relaxed(displaced(to, row_bytes), {unit.z, tag, unit.w, tag});
+    }
+    __device__ Packet read(int sender, unsigned at) const {
+        const uint4 *from = place(sender, at);
+        return {load_relaxed(from), load_relaxed(displaced(from, row_bytes))};
+    }
+};
+
+// When the exchanges' numbers wrap, no packet of the lap before may be left to pass for a new one.
+template <class G> FARSHMEM_OUTLINE void clear_packets(const char *call, farshmem_team *record) {
+    auto *units = reinterpret_cast<Unit *>(record->head.scratch);
+    sync_flat<G>(call, record);
+    FARSHMEM_NO_UNROLL
+    for (unsigned i = G::rank(); i < record->scratch_bytes / UNIT_BYTES; i += G::size())
+        units[i] = {};
+    sync_flat<G>(call, record);
+}
+
+[[noreturn]] FARSHMEM_OUTLINE void fail_exchange(const char *call, const farshmem_team *record,
+                                                 Mailboxes boxes, int awaited) {
+    uint64_t lacking = 0;
+    FARSHMEM_NO_UNROLL
+    for (int rank = record->head.size - 1; rank >= 0; rank--) {
+        if (boxes.read(rank, 0).carries(boxes.tag)) continue;
+        lacking |= uint64_t{1} << rank;
+        awaited = rank;
+    }
+    fail_awaiting(call, record, awaited, lacking);
+}
+
+// In a broadcast, all but the root send just the one packet that acknowledges.
+FARSHMEM_INLINE bool sends(const farshmem_collective &c, int sender, unsigned at) {
+    return c.kind != FARSHMEM_BROADCAST || sender == c.root || at == 0;
+}
+
+FARSHMEM_INLINE void send_packets(const Team &team, const farshmem_collective &c,
+                                  const Mailboxes &boxes, unsigned at) {
+    const auto bytes = unsigned(c.bytes);
+    uint4 *place = boxes.place(team.rank, at);
+    if (c.kind != FARSHMEM_ALLTOALL && c.kind != FARSHMEM_REDUCE_SCATTER) {
+        if (!sends(c, team.rank, at)) return;
+        const bool has_data = c.kind != FARSHMEM_BROADCAST || team.rank == c.root;
+        const Unit unit = has_data ? load_unit(c.source + at, bytes - at) : Unit{};
+        FARSHMEM_NO_UNROLL
+        for (int rank = 0; rank < team.size; rank++)
+            boxes.write(at_member(team, place, rank), unit);
+        return;
+    }
+    in_batches<Thread, MEMBERS_AT_ONCE>(
+        team.size,
+        [&](unsigned rank) { return load_unit(c.source + (rank * bytes + at), bytes - at); },
+        [&](int rank, Unit unit) { boxes.write(at_member(team, place, rank), unit); });
+}
+
+// Calls take(sender, unit) for each sender, in the order of ranks.
+template <class Take>
+FARSHMEM_INLINE void receive_packets(const Team &team, const farshmem_collective &c,
+                                     const Mailboxes &boxes, unsigned at, Take take) {
+    Spinner spinner;
+    FARSHMEM_NO_UNROLL
+    for (int first = 0; first < team.size;) {
+        Packet packets[MEMBERS_AT_ONCE];
+        bool arrived = true;
+        auto is_due = [&](int k) { return first + k < team.size && sends(c, first + k, at); };
+        // Those that are not due are read too, from a place that exists, to keep the loads
+        // together.
+        FARSHMEM_UNROLL
+        for (int k = 0; k < MEMBERS_AT_ONCE; k++)
+            packets[k] = boxes.read(lesser(first + k, team.size - 1), at);
+        FARSHMEM_UNROLL
+        for (int k = 0; k < MEMBERS_AT_ONCE; k++)
+            arrived &= packets[k].carries(boxes.tag) || !is_due(k);
+        if (!arrived) {
+            if (spinner.pause()) fail_exchange(team.call, team.record, boxes, first);
+            continue;
+        }
+        FARSHMEM_UNROLL
+        for (int k = 0; k < MEMBERS_AT_ONCE; k++)
+            if (first + k < team.size) take(first + k, packets[k].unit());
+        first += MEMBERS_AT_ONCE;
+    }
+}
+
+FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective &c,
+                                     const Mailboxes &boxes, unsigned at, Mover) {
+    const auto bytes = unsigned(c.bytes);
+    receive_packets(team, c, boxes, at, [&](int sender, Unit unit) {
+        const bool is_broadcast = c.kind == FARSHMEM_BROADCAST;
+        if (is_broadcast && (sender != c.root || (c.spares_root && team.rank == c.root))) return;
+        store_unit(c.dest + (is_broadcast ? at : sender * bytes + at), unit, bytes - at);
+    });
+}
+
+// Every member combines the same values in the same order, and so gets the same bits.
+template <class R>
+FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective &c,
+                                     const Mailboxes &boxes, unsigned at, R reducer) {
+    const int counted = c.kind == FARSHMEM_INCLUSIVE_SCAN   ? team.rank + 1
+                        : c.kind == FARSHMEM_EXCLUSIVE_SCAN ? team.rank
+                                                            : team.size;
+    Partial result = {};
+    receive_packets(team, c, boxes, at, [&](int sender, Unit unit) {
+        if (sender >= counted) return;
+        const Partial term = widen(reducer.type(), unit);
+        result = sender == 0 ? term : reducer(result, term);
+    });
+    store_unit(c.dest + at, narrow(reducer.type(), result), unsigned(c.bytes) - at);
+}
+
+template <class G, class R>
+FARSHMEM_INLINE void exchange_packets(const Team &team, const farshmem_collective &c, R reducer) {
+    uint32_t tag = team.exchanges + 1;
+    if (FARSHMEM_UNLIKELY(tag == 0)) {
+        clear_packets<G>(team.call, team.record);
+        tag = 1;
+    }
+    const uint32_t half_bytes = 2 * team.size * team.packet_bytes;
+    const Mailboxes boxes = {team.scratch + tag % 2 * half_bytes, team.packet_bytes, tag};
+    const unsigned first = G::rank() * UNIT_BYTES, stride = G::size() * UNIT_BYTES;
+
+    FARSHMEM_NO_UNROLL
+    for (unsigned at = first; at < unsigned(c.bytes); at += stride)
+        send_packets(team, c, boxes, at);
+    G::sync(); // all have read the counter, and the source, which `dest` may overlap
+    if (G::rank() == 0) team.record->head.exchanges = tag;
+    FARSHMEM_NO_UNROLL
+    for (unsigned at = first; at < unsigned(c.bytes); at += stride)
+        deliver_packets(team, c, boxes, at, reducer);
+    G::sync();
+}
+
+} // namespace farshmem

@@ -1,0 +1,67 @@
+// Sync, barrier and tally on a team of either shape, and the loan of a large buffer.
+#pragma once
+
+#include "flat_sync.cuh"
+#include "tree_sync.cuh"
+
+namespace farshmem {
+
+// A barrier is a sync that first completes this PE's operations. Only a block's first warp works.
+template <class G>
+FARSHMEM_INLINE void synchronize(const char *call, shmem_team_t handle, bool is_barrier) {
+    using Part = typename Parts<G>::Part;
+    G::sync();
+    if (Parts<G>::index() == 0) {
+        if (FARSHMEM_UNLIKELY(is_barrier && state.ring)) {
+            if (Part::rank() == 0) quiet(call);
+            Part::sync();
+        }
+        const Team team = load_team(call, record_of(call, handle));
+        fence_system(); // completes the stores to mapped PEs, and releases them with the signals
+        check_team(call, team, handle);
+        if (FARSHMEM_LIKELY(team.shape != FARSHMEM_SHAPE_TREE)) {
+            signal_and_await_all<Part>(team);
+        } else {
+            Part::sync(); // all have read the record, which the first thread now changes
+            if (Part::rank() == 0) sync_tree(call, team.record);
+        }
+    }
+    G::sync();
+}
+
+template <class G> FARSHMEM_OUTLINE void sync_members(const Job &job, bool is_barrier = false) {
+    synchronize<G>(job.call, job.team, is_barrier);
+}
+
+// A sync that sums the first thread's `term` over the members, into the record's tally.
+template <class G> FARSHMEM_INLINE void tally(const Job &job, uint64_t term) {
+    if (job.record->head.shape != FARSHMEM_SHAPE_TREE)
+        return tally_flat<G>(job.call, job.record, term);
+    G::sync();
+    if (G::rank() == 0) tally_tree(job.call, job.record, term);
+    G::sync();
+}
+
+// A team's own scratch is small, so that there can be many teams. For a large reduction it borrows
+// one of a few large buffers: the same one on every member, or none.
+FARSHMEM_INLINE unsigned pool_index(const Job &job) {
+    return unsigned(job.record - state.teams->records) % FARSHMEM_POOL_BUFFERS;
+}
+
+// Pairs with the fence that the next borrower makes in its tally.
+template <class G> FARSHMEM_INLINE void return_buffer(const Job &job) {
+    G::sync();
+    if (G::rank() == 0) store_release(&state.teams->pool_locks[pool_index(job)], 0);
+}
+
+// A sync. Gives null, without waiting, if another team has the buffer on any member.
+template <class G> FARSHMEM_OUTLINE char *borrow_buffer(const Job &job) {
+    uint32_t *lock = &state.teams->pool_locks[pool_index(job)];
+    const bool is_mine = G::rank() == 0 && raw::compare_swap(lock, 0U, 1U) == 0;
+    tally<G>(job, is_mine ? 0 : 1);
+    if (job.record->tally.total == 0) return state.teams->pool[pool_index(job)];
+    if (is_mine) store_release(lock, 0);
+    return nullptr;
+}
+
+} // namespace farshmem

@@ -1,0 +1,111 @@
+// Finding a team from its handle, and the queries on it.
+#pragma once
+
+#include <shmem_constants.h>
+
+#include "../peers.cuh"
+#include "../teams.h"
+
+namespace farshmem {
+
+// A team as one call sees it, in registers.
+struct Team : farshmem_team_head {
+    const char *call;
+    farshmem_team *record;
+};
+
+// A call that has left the inline path. It is passed by reference, so that it takes no registers.
+struct Job : farshmem_collective {
+    const char *call;
+    farshmem_team *record;
+
+    __device__ int rank() const { return record->head.rank; }
+    __device__ int size() const { return record->head.size; }
+};
+
+// A handle with no record leads to the first one, whose handle then differs.
+FARSHMEM_INLINE farshmem_team *record_of(const char *call, shmem_team_t handle) {
+    n_pes(call);
+    const unsigned slot = unsigned(handle) & 0xffff;
+    return &state.teams->records[slot < FARSHMEM_TEAM_SLOTS ? slot : 0];
+}
+
+FARSHMEM_INLINE uint64_t *signals_of(const farshmem_team *record) {
+    return state.teams->signals[record - state.teams->records];
+}
+
+// The loads leave together, and a collective pays for one trip to memory.
+FARSHMEM_INLINE Team load_team(const char *call, farshmem_team *record) {
+    const auto *at = reinterpret_cast<const uint4 *>(&record->head);
+    const uint4 vectors[] = {load_relaxed(at), load_relaxed(at + 1), load_relaxed(at + 2)};
+    return {bit_cast<farshmem_team_head>(vectors), call, record};
+}
+
+FARSHMEM_INLINE void check_team(const char *call, const farshmem_team_head &head,
+                                shmem_team_t handle) {
+    if (FARSHMEM_UNLIKELY(head.handle != handle || head.size == 0))
+        fail(call, FARSHMEM_FAULT_TEAM, int64_t{handle});
+}
+
+FARSHMEM_INLINE int member_pe(const farshmem_team *record, int rank) {
+    const int index = record->start + rank * record->stride;
+    return record->list ? record->list[index] : index;
+}
+
+// Members' PEs rise or fall with their ranks, so bisection finds one. -1 if `pe` is none of them.
+FARSHMEM_OUTLINE int member_rank(const farshmem_team *record, int pe) {
+    for (int low = 0, high = record->head.size; low < high;) {
+        const int rank = low + (high - low) / 2, found = member_pe(record, rank);
+        if (found == pe) return rank;
+        if ((found < pe) == (record->stride > 0))
+            low = rank + 1;
+        else
+            high = rank;
+    }
+    return -1;
+}
+
+// Null for SHMEM_TEAM_INVALID, and for a predefined team that this PE is not in.
+FARSHMEM_INLINE const farshmem_team *team_or_null(const char *call, shmem_team_t handle) {
+    const farshmem_team *record = record_of(call, handle);
+    if (handle == SHMEM_TEAM_INVALID) return nullptr;
+    if (unsigned(handle) < FARSHMEM_PREDEFINED_TEAMS && record->head.size == 0) return nullptr;
+    check_team(call, record->head, handle);
+    return record;
+}
+
+FARSHMEM_INLINE int team_my_pe(const char *call, shmem_team_t handle) {
+    const farshmem_team *record = team_or_null(call, handle);
+    return record ? record->head.rank : -1;
+}
+
+FARSHMEM_INLINE int team_n_pes(const char *call, shmem_team_t handle) {
+    const farshmem_team *record = team_or_null(call, handle);
+    return record ? record->head.size : -1;
+}
+
+FARSHMEM_INLINE int world_pe(const char *call, shmem_team_t handle, int rank) {
+    const farshmem_team *record = team_or_null(call, handle);
+    return record && unsigned(rank) < unsigned(record->head.size) ? member_pe(record, rank) : -1;
+}
+
+FARSHMEM_INLINE int team_translate_pe(const char *call, shmem_team_t from, int rank,
+                                      shmem_team_t to) {
+    const int pe = world_pe(call, from, rank);
+    const farshmem_team *record = team_or_null(call, to);
+    return record && pe >= 0 ? member_rank(record, pe) : -1;
+}
+
+FARSHMEM_INLINE void *team_ptr(const char *call, shmem_team_t handle, const void *address,
+                               int rank) {
+    return pointer(address, world_pe(call, handle, rank));
+}
+
+// `lacking` has a bit for each of the first 64 ranks that is known not to have come.
+[[noreturn]] FARSHMEM_INLINE void fail_awaiting(const char *call, const farshmem_team *record,
+                                                int rank, uint64_t lacking) {
+    fail(call, FARSHMEM_FAULT_COLLECTIVE, int64_t{record->head.handle}, member_pe(record, rank),
+         lacking);
+}
+
+} // namespace farshmem

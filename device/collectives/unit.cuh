@@ -1,0 +1,70 @@
+// Collectives handle data in units of 16 bytes, which hold whole elements of every type.
+#pragma once
+
+#include "../copy.cuh"
+
+namespace farshmem {
+
+using Unit = uint4;
+constexpr unsigned UNIT_BYTES = sizeof(Unit);
+
+FARSHMEM_INLINE size_t units_in(size_t bytes) { return (bytes + UNIT_BYTES - 1) / UNIT_BYTES; }
+
+FARSHMEM_INLINE bool is_whole_unit(const void *at, size_t bytes) {
+    return FARSHMEM_LIKELY(reinterpret_cast<uintptr_t>(at) % UNIT_BYTES == 0 &&
+                           bytes >= UNIT_BYTES);
+}
+
+// The first `bytes` of a unit, as words of type W. The rest is zero.
+template <class W> FARSHMEM_INLINE Unit load_words(const char *from, unsigned bytes) {
+    uint32_t lanes[4] = {};
+    FARSHMEM_UNROLL
+    for (unsigned at = 0; at < UNIT_BYTES; at += sizeof(W))
+        if (at < bytes)
+            lanes[at / 4] |= uint32_t{*reinterpret_cast<const W *>(from + at)} << at % 4 * 8;
+    return {lanes[0], lanes[1], lanes[2], lanes[3]};
+}
+
+template <class W> FARSHMEM_INLINE void store_words(char *to, Unit unit, unsigned bytes) {
+    const uint32_t lanes[4] = {unit.x, unit.y, unit.z, unit.w};
+    FARSHMEM_UNROLL
+    for (unsigned at = 0; at < UNIT_BYTES; at += sizeof(W))
+        if (at < bytes) *reinterpret_cast<W *>(to + at) = W(lanes[at / 4] >> at % 4 * 8);
+}
+
+FARSHMEM_OUTLINE Unit load_ragged_unit(const char *from, unsigned bytes) {
+    return misalignment(from, from, bytes) % 4 ? load_words<uint8_t>(from, bytes)
+                                               : load_words<uint32_t>(from, bytes);
+}
+
+FARSHMEM_OUTLINE void store_ragged_unit(char *to, Unit unit, unsigned bytes) {
+    if (misalignment(to, to, bytes) % 4) return store_words<uint8_t>(to, unit, bytes);
+    store_words<uint32_t>(to, unit, bytes);
+}
+
+// Each touches a whole unit, or the `left` bytes that remain of the buffer, at any alignment.
+FARSHMEM_INLINE Unit load_unit(const char *from, size_t left) {
+    if (is_whole_unit(from, left)) return *reinterpret_cast<const Unit *>(from);
+    return load_ragged_unit(from, unsigned(lesser(left, UNIT_BYTES)));
+}
+
+FARSHMEM_INLINE void store_unit(char *to, Unit unit, size_t left) {
+    if (is_whole_unit(to, left))
+        *reinterpret_cast<Unit *>(to) = unit;
+    else
+        store_ragged_unit(to, unit, unsigned(lesser(left, UNIT_BYTES)));
+}
+
+// A range of bytes in a buffer.
+struct Span {
+    size_t begin, bytes;
+
+    // One of `count` parts. All but the last are whole cache lines long, and some may be empty.
+    __device__ Span part(unsigned index, unsigned count) const {
+        const size_t each = ((bytes + count - 1) / count + 127) & ~size_t{127};
+        const size_t skipped = lesser(each * index, bytes);
+        return {begin + skipped, lesser(each, bytes - skipped)};
+    }
+};
+
+} // namespace farshmem

@@ -1,0 +1,59 @@
+// The collectives that the host launches. Only a kernel of one block ever waits for another PE.
+// A grid that waited could fill the GPU, and so keep out the kernel that it waits for: another
+// team's, or that of a PE on the same card.
+#define FARSHMEM_DRIVER_MODULE
+#include "device/collectives.cuh"
+
+using namespace farshmem;
+
+namespace {
+
+FARSHMEM_OUTLINE Partial merge_any(unsigned type, unsigned op, Partial a, Partial b) {
+    return merge(type, op, a, b);
+}
+
+// One kernel serves every type and operator. Memory sets the pace, not the choice among them.
+struct AnyReducer {
+    uint8_t chosen_type, op;
+
+    __device__ unsigned type() const { return chosen_type; }
+    __device__ Partial operator()(const Partial &a, const Partial &b) const {
+        return merge_any(chosen_type, op, a, b);
+    }
+};
+
+__device__ Job job_of(const farshmem_collective &c, const farshmem_call_name &name) {
+    return {c, name.text, record_of(name.text, c.team)};
+}
+
+} // namespace
+
+#define KERNEL(name, most_threads, least_blocks)                                                   \
+    extern "C" __global__ void __launch_bounds__(most_threads, least_blocks)                       \
+        name(const __grid_constant__ farshmem_collective c,                                        \
+             const __grid_constant__ farshmem_call_name call)
+
+// A sync or a barrier; or, for a collect, the sync that tallies the lengths.
+KERNEL(farshmem_sync_team, 32, 1) {
+    if (c.kind != FARSHMEM_COLLECT)
+        return synchronize<Warp>(call.text, c.team, c.kind == FARSHMEM_BARRIER);
+    const Job job = job_of(c, call);
+    check_team(job.call, job.record->head, c.team);
+    tally<Warp>(job, c.bytes);
+}
+
+// A whole collective, in one block.
+KERNEL(farshmem_move, FARSHMEM_WHOLE_THREADS, 1) { run_collective<Block>(call.text, c, Mover{}); }
+
+KERNEL(farshmem_reduce, FARSHMEM_WHOLE_THREADS, 1) {
+    run_collective<Block>(call.text, c, AnyReducer{c.type, c.op});
+}
+
+// The middle of a flat team's large collective, on a grid of any size.
+KERNEL(farshmem_move_share, FARSHMEM_SHARE_THREADS, 4) {
+    work_flat<Block>(job_of(c, call), {blockIdx.x, gridDim.x}, Mover{});
+}
+
+KERNEL(farshmem_reduce_share, FARSHMEM_SHARE_THREADS, 4) {
+    work_flat<Block>(job_of(c, call), {blockIdx.x, gridDim.x}, AnyReducer{c.type, c.op});
+}

@@ -1,0 +1,132 @@
+/* Teams and collective calls, as the host library and device code share them. */
+#pragma once
+
+#include "abi.h"
+#include "tags.h"
+
+#ifdef __CUDACC__
+#define FARSHMEM_SHARED_INLINE __host__ __device__ static inline
+#else
+#define FARSHMEM_SHARED_INLINE static inline
+#endif
+
+/* A team's slot is the same on all its members, and fixes where its scratch lies. So a team can be
+ * made by any subset of the PEs, or before the GPU side starts, with nothing to allocate. */
+enum {
+    FARSHMEM_PREDEFINED_TEAMS = 7,
+    FARSHMEM_TEAM_SLOTS = 4096,
+    FARSHMEM_ROOMY_SLOTS = 32, /* the lowest, which have more scratch */
+    FARSHMEM_ROOMY_SCRATCH = 128 << 10,
+    FARSHMEM_SMALL_SCRATCH = 1536,
+    FARSHMEM_POOL_BUFFERS = 4, /* lent to teams for large reductions */
+    FARSHMEM_POOL_BYTES = 2 << 20,
+
+    FARSHMEM_FLAT_MEMBERS = 64,
+    FARSHMEM_MATE_CHILDREN = 7,
+    FARSHMEM_NODE_CHILDREN = 4,
+    FARSHMEM_LINKS = 1 + FARSHMEM_MATE_CHILDREN + FARSHMEM_NODE_CHILDREN
+};
+
+enum farshmem_team_shape {
+    FARSHMEM_SHAPE_TREE, /* any team: neighbours in a tree talk by put with signal */
+    FARSHMEM_SHAPE_FLAT, /* all map each other, at an even pitch, and talk by loads and stores */
+    FARSHMEM_SHAPE_FLAT_PCIE /* the same, where reading a peer is slow */
+};
+
+/* An edge of the tree. Link 0 leads to the parent, and the rest to the children, by rising rank. A
+ * member's subtree holds consecutive ranks, starting with its own. */
+struct farshmem_link {
+    int32_t pe;
+    int32_t rank;
+    int32_t back; /* the number of this link at its other end */
+};
+
+/* What the quick collectives need of a team, in three vector loads. Only kernels change the two
+ * counters, so a replayed graph goes on from where the last run stopped. */
+struct farshmem_team_head {
+    int32_t handle;
+    int32_t size; /* 0: the slot is empty */
+    int32_t rank;
+    uint32_t shape;
+    int64_t pitch;  /* flat: from one member's copy of an address to the next one's */
+    uint64_t steps; /* every member counts the same ones; a signal carries this number */
+    char *scratch;
+    uint32_t packet_bytes; /* the most that one member can send another as packets; 0 in a tree */
+    uint32_t exchanges;    /* of packets, so far */
+};
+
+/* The last sum of one number from each member. */
+struct farshmem_tally {
+    uint64_t term;            /* this member's */
+    uint64_t before, through; /* the sums of the lower ranks, without and with this one's subtree */
+    uint64_t total;
+};
+
+/* What a PE knows of a team. */
+struct __attribute__((aligned(128))) farshmem_team {
+    struct farshmem_team_head head;
+    struct farshmem_tally tally;
+    const int32_t *list;   /* ascending, or NULL */
+    int32_t start, stride; /* rank r is PE start + r * stride, or that entry of `list` */
+    uint32_t scratch_bytes;
+    int32_t subtree_end, n_links;
+    struct farshmem_link links[FARSHMEM_LINKS];
+};
+
+/* The start of every GPU heap. The member lists of irregular predefined teams follow it. */
+struct farshmem_teams {
+    struct farshmem_team records[FARSHMEM_TEAM_SLOTS];
+    uint32_t pool_locks[FARSHMEM_POOL_BUFFERS], pad[128 - FARSHMEM_POOL_BUFFERS];
+    uint64_t signals[FARSHMEM_TEAM_SLOTS][FARSHMEM_FLAT_MEMBERS];
+    char roomy_scratch[FARSHMEM_ROOMY_SLOTS][FARSHMEM_ROOMY_SCRATCH];
+    char small_scratch[FARSHMEM_TEAM_SLOTS - FARSHMEM_ROOMY_SLOTS][FARSHMEM_SMALL_SCRATCH];
+    char pool[FARSHMEM_POOL_BUFFERS][FARSHMEM_POOL_BYTES];
+};
+
+enum farshmem_collective_kind {
+    FARSHMEM_SYNC,
+    FARSHMEM_BARRIER,
+    FARSHMEM_BROADCAST,
+    FARSHMEM_COLLECT,
+    FARSHMEM_FCOLLECT,
+    FARSHMEM_ALLTOALL,
+    FARSHMEM_ALLTOALL_STRIDED,
+    FARSHMEM_REDUCE, /* the kinds from here on do arithmetic */
+    FARSHMEM_REDUCE_SCATTER,
+    FARSHMEM_INCLUSIVE_SCAN,
+    FARSHMEM_EXCLUSIVE_SCAN
+};
+
+/* One call. */
+struct farshmem_collective {
+    char *dest;
+    const char *source;
+    uint64_t bytes; /* from one member to one other */
+    int32_t team;
+    uint8_t kind;
+    uint8_t type, op;    /* arithmetic */
+    uint8_t spares_root; /* broadcast: the root's `dest` stays as it is */
+    int32_t root;
+    uint32_t width; /* strided: of an element, in which the strides are counted */
+    int64_t dest_stride, source_stride;
+};
+
+/* The largest blocks of the library's kernels: one that runs a whole call, and one of many that
+ * share it. */
+enum { FARSHMEM_WHOLE_THREADS = 512, FARSHMEM_SHARE_THREADS = 256 };
+
+/* The public name to blame, as an argument of the library's kernels. */
+struct farshmem_call_name {
+    char text[64];
+};
+
+/* Whether a call takes one step, with flags in the data. All members get the same answer. */
+FARSHMEM_SHARED_INLINE int farshmem_goes_as_packets(uint32_t packet_bytes, unsigned kind,
+                                                    uint64_t bytes) {
+    return bytes <= packet_bytes && kind != FARSHMEM_COLLECT && kind != FARSHMEM_ALLTOALL_STRIDED;
+}
+
+/* Whether a flat team reduces by pushing through borrowed buffers, rather than by reading. */
+FARSHMEM_SHARED_INLINE int farshmem_reduces_by_pushing(unsigned shape, unsigned kind) {
+    return shape == FARSHMEM_SHAPE_FLAT_PCIE && kind >= FARSHMEM_REDUCE;
+}
