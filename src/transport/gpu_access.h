@@ -19,8 +19,16 @@ void fsh_gpu_get_strided(const char *call, void *to, const void *from, struct fs
 void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, void *fetched,
                     enum fsh_completion how);
 
+/* Complete after the next quiet. */
+void fsh_gpu_zero(const char *call, void *to, size_t bytes);
+
+/* The fence orders these operations among themselves only. An atomic needs none to follow a put. */
 void fsh_gpu_fence(const char *call);
 void fsh_gpu_quiet(const char *call);
 
 /* Whether anything above is still under way. */
 bool fsh_gpu_is_busy(void);
+
+/* Small non-blocking transfers wait for each other, to share a launch. This sends them, unless
+ * another thread is inside a call. */
+void fsh_gpu_send_stragglers(void);

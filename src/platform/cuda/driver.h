@@ -47,7 +47,6 @@
     X(cuStreamCreateWithPriority)                                                                  \
     X(cuStreamDestroy_v2)                                                                          \
     X(cuStreamQuery)                                                                               \
-    X(cuStreamSynchronize)                                                                         \
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamBatchMemOp_v2)                                                                       \
     X(cuModuleLoadData)                                                                            \
@@ -56,21 +55,22 @@
     X(cuModuleGetGlobal_v2)                                                                        \
     X(cuLibraryGetModule)                                                                          \
     X(cuFuncSetAttribute)                                                                          \
-    X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                                 \
-    X(cuLaunchKernel)                                                                              \
-    X(cuLaunchCooperativeKernel)
+    X(cuLaunchKernel)
 
 #define FSH_DRIVER_FIELD(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
 extern struct fsh_driver { FSH_DRIVER_FUNCTIONS(FSH_DRIVER_FIELD) } fsh_driver;
 
-/* Any thread may call the library, with any context current or while it captures a graph. Between
- * these two it has the PE's context, and its calls are exempt from other streams' captures. */
 struct fsh_driver_scope {
     CUcontext context;
     CUstreamCaptureMode capture_mode;
 };
 struct fsh_driver_scope fsh_driver_enter(void);
-void fsh_driver_leave(struct fsh_driver_scope scope);
+void fsh_driver_leave(struct fsh_driver_scope *scope);
+
+/* Any thread may call the library, with any context current or while it captures a graph. From here
+ * to the end of the block it has the PE's context, and does not disturb other streams' captures. */
+#define FSH_IN_CONTEXT \
+    __attribute__((cleanup(fsh_driver_leave), unused)) struct fsh_driver_scope scope = fsh_driver_enter()
 
 /* Whether `result` is a success; if not, gives "what: the driver's text" as the reason. */
 bool fsh_driver_succeeded(CUresult result, const char *what, const char **reason);

@@ -32,16 +32,6 @@ struct fsh_launch {
 FSH_NEEDS_CUDA void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct fsh_launch launch,
                                     void **arguments);
 
-/* Launches so that all blocks run at once. */
-FSH_NEEDS_CUDA bool fsh_cuda_launch_together(fsh_kernel kernel, const unsigned grid[3],
-                                             const unsigned block[3], size_t shared_bytes,
-                                             fsh_stream stream, void **arguments,
-                                             const char **reason);
-
-/* How many blocks can run at once on the whole GPU, or -1. */
-FSH_NEEDS_CUDA int fsh_cuda_resident_blocks(fsh_kernel kernel, unsigned threads,
-                                            size_t shared_bytes, const char **reason);
-
 /* A global variable of a module, or NULL. */
 FSH_NEEDS_CUDA void *fsh_cuda_global(fsh_module module, const char *name, size_t *bytes);
 FSH_NEEDS_CUDA fsh_module fsh_cuda_module_of(struct CUlib_st *library, const char **reason);

@@ -25,6 +25,14 @@ enum fsh_cuda_place {
 };
 FSH_NEEDS_CUDA enum fsh_cuda_place fsh_cuda_place_of(const void *address);
 
+static inline bool fsh_cuda_is_on_host(enum fsh_cuda_place place) {
+    return place == FSH_CUDA_PAGEABLE || place == FSH_CUDA_PINNED;
+}
+
+static inline bool fsh_cuda_is_for_kernels(enum fsh_cuda_place place) {
+    return place == FSH_CUDA_PINNED || place == FSH_CUDA_THIS_GPU;
+}
+
 FSH_NEEDS_CUDA size_t fsh_cuda_granularity(void);
 FSH_NEEDS_CUDA char *fsh_cuda_reserve(size_t bytes, size_t alignment, const char **reason);
 FSH_NEEDS_CUDA void fsh_cuda_unreserve(char *range, size_t bytes);

@@ -1,0 +1,41 @@
+// What host calls on GPU memory need a kernel for. None of these waits for anything.
+#define FARSHMEM_DRIVER_MODULE
+#include "device/copy.cuh"
+#include "device/kernels/requests.h"
+
+using namespace farshmem;
+
+namespace {
+
+template <class W> __device__ void copy_units(const farshmem_strided_copy &job) {
+    const size_t per_piece = job.piece / sizeof(W), threads = size_t{gridDim.x} * blockDim.x;
+    for (size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < per_piece * job.count;
+         i += threads) {
+        const auto piece = ptrdiff_t(i / per_piece);
+        reinterpret_cast<W *>(job.to + piece * job.to_stride)[i % per_piece] =
+            reinterpret_cast<const W *>(job.from + piece * job.from_stride)[i % per_piece];
+    }
+}
+
+} // namespace
+
+// One block for each copy.
+extern "C" __global__ void farshmem_copy_batch(const farshmem_copy *copies) {
+    const farshmem_copy mine = copies[blockIdx.x];
+    copy<Block>(mine.to, mine.from, mine.bytes);
+}
+
+extern "C" __global__ void farshmem_copy_strided(farshmem_strided_copy job) {
+    if (job.unit == 8) return copy_units<uint64_t>(job);
+    if (job.unit == 4) return copy_units<uint32_t>(job);
+    if (job.unit == 2) return copy_units<uint16_t>(job);
+    copy_units<uint8_t>(job);
+}
+
+extern "C" __global__ void farshmem_update_word(farshmem_word_update job, farshmem_receipt *receipt,
+                                                uint64_t ticket) {
+    fence_system(); // it may be a signal: releases the stream's earlier puts to the target's wait
+    store_relaxed(&receipt->fetched,
+                  update_word(job.op, job.width, job.target, job.operand, job.compare));
+    store_release(&receipt->ticket, ticket); // pairs with the host's load of the ticket
+}

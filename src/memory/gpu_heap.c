@@ -1,0 +1,116 @@
+#include "memory/gpu_heap.h"
+
+#include <stdlib.h>
+
+#include "device/abi.h"
+#include "memory/segment.h"
+
+/* An offset that is aligned to this or less gives an address that is, on every PE. */
+#define BASE_ALIGNMENT ((size_t)1 << 30)
+
+struct mapping {
+    struct mapping *next;
+    char *at;
+    size_t bytes;
+};
+
+uint16_t *fsh_gpu_routes;
+
+static struct fsh_segment *const segment = &fsh_segments[FSH_GPU_HEAP];
+static char *range;
+static size_t range_bytes;
+static struct mapping *mappings;
+static void *next_alias;
+
+static bool remember(char *at, size_t bytes, const char **reason) {
+    struct mapping *mapping = malloc(sizeof *mapping);
+    if (!mapping) {
+        *reason = "out of host memory";
+        return false;
+    }
+    *mapping = (struct mapping){mappings, at, bytes};
+    mappings = mapping;
+    return true;
+}
+
+static void forget(struct mapping **link) {
+    struct mapping *mapping = *link;
+    *link = mapping->next;
+    free(mapping);
+}
+
+static int create(size_t offset, size_t bytes, const char **reason) {
+    char *at = segment->base + offset;
+    if (!remember(at, bytes, reason)) return -1;
+    int descriptor = next_alias ? fsh_cuda_map_alias(at, next_alias, bytes, reason)
+                                : fsh_cuda_map_new(at, bytes, reason);
+    if (descriptor < 0) forget(&mappings);
+    return descriptor;
+}
+
+static bool attach(int node_rank, int descriptor, size_t offset, size_t bytes,
+                   const char **reason) {
+    char *copy = segment->copies[1 + node_rank];
+    if (!copy) return true;
+    if (!remember(copy + offset, bytes, reason)) return false;
+    bool is_mapped = fsh_cuda_map_shared(copy + offset, descriptor, bytes, reason);
+    if (!is_mapped) forget(&mappings);
+    return is_mapped;
+}
+
+static void discard(size_t offset, size_t bytes) {
+    for (struct mapping **link = &mappings; *link;) {
+        size_t its_offset = (size_t)((*link)->at - range) % fsh_gpu_backing.capacity;
+        if (its_offset - offset < bytes) {
+            fsh_cuda_unmap((*link)->at, (*link)->bytes);
+            forget(link);
+        } else {
+            link = &(*link)->next;
+        }
+    }
+}
+
+struct fsh_backing fsh_gpu_backing = {.create = create, .attach = attach, .discard = discard};
+
+bool fsh_gpu_heap_open(size_t capacity, size_t reserved, const char **reason) {
+    fsh_gpu_backing.granularity = fsh_cuda_granularity();
+    fsh_gpu_backing.capacity = capacity;
+    fsh_gpu_backing.reserved = reserved;
+
+    segment->copies = calloc(1 + (size_t)fsh_job.node_size, sizeof *segment->copies);
+    if (!segment->copies) {
+        *reason = "out of host memory";
+        return false;
+    }
+    range = fsh_cuda_reserve(capacity * (size_t)fsh_job.node_size, BASE_ALIGNMENT, reason);
+    if (!range) return false;
+    range_bytes = capacity * (size_t)fsh_job.node_size;
+
+    for (int rank = 0; rank < fsh_job.node_size; rank++)
+        if (fsh_gpu_routes[fsh_job.mates[rank]] & FARSHMEM_ROUTE_MAPPED)
+            segment->copies[1 + rank] = range + capacity * (size_t)rank;
+    segment->base = range + capacity * (size_t)fsh_job.node_rank;
+    return true;
+}
+
+void fsh_gpu_heap_close(void) {
+    atomic_store(&segment->size, 0);
+    if (range) {
+        discard(0, fsh_gpu_backing.capacity);
+        fsh_cuda_unreserve(range, range_bytes);
+    }
+    free(segment->copies);
+    segment->copies = NULL;
+    segment->base = range = NULL;
+    range_bytes = 0;
+}
+
+void fsh_gpu_heap_alias_next(void *buffer) { next_alias = buffer; }
+
+bool fsh_is_gpu_heap(const void *address) {
+    return (uintptr_t)address - (uintptr_t)range < range_bytes;
+}
+
+enum fsh_cuda_place fsh_place_of(const void *address) {
+    return fsh_is_gpu_heap(address) ? FSH_CUDA_THIS_GPU : fsh_cuda_place_of(address);
+}

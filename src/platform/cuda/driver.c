@@ -1,0 +1,113 @@
+#include "platform/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/report.h"
+#include "platform/cuda/device.h"
+
+#define DRIVER_FILE "libcuda.so.1"
+
+struct fsh_driver fsh_driver;
+
+static CUcontext adopted;
+static char load_failure[256];
+
+static const char *text_of(CUresult result) {
+    const char *text = NULL;
+    fsh_driver.cuGetErrorString(result, &text);
+    return text ? text : "unknown error";
+}
+
+bool fsh_driver_succeeded(CUresult result, const char *what, const char **reason) {
+    static _Thread_local char text[200];
+    if (result == CUDA_SUCCESS) return true;
+    snprintf(text, sizeof text, "%s: %s", what, text_of(result));
+    *reason = text;
+    return false;
+}
+
+void fsh_driver_require(const char *call, CUresult result, const char *what) {
+    if (FSH_UNLIKELY(result != CUDA_SUCCESS))
+        fsh_fatal(call, "%s failed with CUDA error %d: %s", what, (int)result, text_of(result));
+}
+
+static void *resolve(void *library, const char *name) {
+    void *function = dlsym(library, name);
+    if (!function)
+        snprintf(load_failure, sizeof load_failure,
+                 "the CUDA driver lacks %s; it must support CUDA 12 or later", name);
+    return function;
+}
+
+static void load(void) {
+    void *library = dlopen(DRIVER_FILE, RTLD_NOW);
+    if (!library) {
+        snprintf(load_failure, sizeof load_failure, "no CUDA driver: %s", dlerror());
+        return;
+    }
+#define RESOLVE(name) fsh_driver.name = resolve(library, #name);
+    FSH_DRIVER_FUNCTIONS(RESOLVE)
+    if (load_failure[0]) return;
+
+    CUresult result = fsh_driver.cuInit(0);
+    if (result != CUDA_SUCCESS)
+        snprintf(load_failure, sizeof load_failure, "cuInit: %s", text_of(result));
+}
+
+bool fsh_cuda_load(const char **reason) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (load_failure[0]) *reason = load_failure;
+    return !load_failure[0];
+}
+
+int fsh_cuda_current_device(void) {
+    void *library = dlopen(DRIVER_FILE, RTLD_NOW | RTLD_NOLOAD);
+    if (!library) return -1;
+    CUresult (*get_device)(CUdevice *) = dlsym(library, "cuCtxGetDevice");
+    CUdevice device = -1;
+    if (!get_device || get_device(&device) != CUDA_SUCCESS) device = -1;
+    dlclose(library);
+    return device;
+}
+
+/* The context is never released: the program goes on using it after finalize. */
+static bool open_primary_context(int ordinal, const char **reason) {
+    CUdevice device = 0;
+    return fsh_driver_succeeded(fsh_driver.cuDeviceGet(&device, ordinal), "cuDeviceGet", reason) &&
+           fsh_driver_succeeded(fsh_driver.cuDevicePrimaryCtxRetain(&adopted, device),
+                                "making a context", reason) &&
+           fsh_driver_succeeded(fsh_driver.cuCtxSetCurrent(adopted), "cuCtxSetCurrent", reason);
+}
+
+bool fsh_cuda_adopt_context(int fallback, const char **reason) {
+    if (!fsh_driver_succeeded(fsh_driver.cuCtxGetCurrent(&adopted), "cuCtxGetCurrent", reason))
+        return false;
+    if (!adopted && !open_primary_context(fallback, reason)) return false;
+
+    CUdevice device = 0;
+    if (!fsh_driver_succeeded(fsh_driver.cuCtxGetDevice(&device), "cuCtxGetDevice", reason))
+        return false;
+    fsh_cuda_describe(device, &fsh_cuda_device);
+    return true;
+}
+
+struct fsh_driver_scope fsh_driver_enter(void) {
+    struct fsh_driver_scope scope = {NULL, CU_STREAM_CAPTURE_MODE_RELAXED};
+    fsh_driver.cuCtxGetCurrent(&scope.context);
+    if (scope.context != adopted) fsh_driver.cuCtxSetCurrent(adopted);
+    fsh_driver.cuThreadExchangeStreamCaptureMode(&scope.capture_mode);
+    return scope;
+}
+
+void fsh_driver_leave(struct fsh_driver_scope *scope) {
+    fsh_driver.cuThreadExchangeStreamCaptureMode(&scope->capture_mode);
+    if (scope->context != adopted) fsh_driver.cuCtxSetCurrent(scope->context);
+}
+
+void fsh_cuda_with_context(void (*work)(void *), void *argument) {
+    FSH_IN_CONTEXT;
+    work(argument);
+}

@@ -1,0 +1,76 @@
+#include "platform/cuda/kernel.h"
+
+#include <stdlib.h>
+
+#include "base/report.h"
+#include "platform/cuda/driver.h"
+#include "platform/kernel_images.h"
+
+static CUmodule *modules;
+static size_t n_modules;
+
+bool fsh_cuda_load_kernels(const char **reason) {
+    FSH_IN_CONTEXT;
+    size_t n_images = 0;
+    while (fsh_kernel_images[n_images].name) n_images++;
+    modules = calloc(n_images + 1, sizeof(CUmodule));
+    if (!modules) {
+        *reason = "out of host memory";
+        return false;
+    }
+    for (; n_modules < n_images; n_modules++) {
+        CUresult result =
+            fsh_driver.cuModuleLoadData(&modules[n_modules], fsh_kernel_images[n_modules].fatbin);
+        if (!fsh_driver_succeeded(
+                result, "loading the library's kernels (built for " CUDA_ARCHITECTURES ")", reason))
+            return false;
+    }
+    return true;
+}
+
+void fsh_cuda_unload_kernels(void) {
+    FSH_IN_CONTEXT;
+    while (n_modules > 0) fsh_driver.cuModuleUnload(modules[--n_modules]);
+    free(modules);
+    modules = NULL;
+}
+
+fsh_module fsh_cuda_own_module(size_t index) { return index < n_modules ? modules[index] : NULL; }
+
+fsh_kernel fsh_cuda_kernel(const char *call, const char *name) {
+    FSH_IN_CONTEXT;
+    CUfunction kernel = NULL;
+    CUresult result = CUDA_ERROR_NOT_FOUND;
+    for (size_t i = 0; i < n_modules && result == CUDA_ERROR_NOT_FOUND; i++)
+        result = fsh_driver.cuModuleGetFunction(&kernel, modules[i], name);
+    fsh_driver_require(call, result, name);
+    return kernel;
+}
+
+bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes) {
+    FSH_IN_CONTEXT;
+    return fsh_driver.cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                         (int)bytes) == CUDA_SUCCESS;
+}
+
+void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct fsh_launch launch,
+                     void **arguments) {
+    FSH_IN_CONTEXT;
+    CUresult result = fsh_driver.cuLaunchKernel(kernel, launch.blocks, 1, 1, launch.threads, 1, 1,
+                                                launch.shared_bytes, launch.stream, arguments, NULL);
+    fsh_driver_require(call, result, "launching a kernel");
+}
+
+void *fsh_cuda_global(fsh_module module, const char *name, size_t *bytes) {
+    FSH_IN_CONTEXT;
+    CUdeviceptr address = 0;
+    CUresult result = fsh_driver.cuModuleGetGlobal_v2(&address, bytes, module, name);
+    return result == CUDA_SUCCESS ? (void *)address : NULL;
+}
+
+fsh_module fsh_cuda_module_of(struct CUlib_st *library, const char **reason) {
+    FSH_IN_CONTEXT;
+    CUmodule module = NULL;
+    CUresult result = fsh_driver.cuLibraryGetModule(&module, library);
+    return fsh_driver_succeeded(result, "cuLibraryGetModule", reason) ? module : NULL;
+}

@@ -1,0 +1,168 @@
+#include "transport/gpu_queue.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "base/report.h"
+#include "base/waiting.h"
+#include "platform/cuda/kernel.h"
+#include "platform/cuda/memory.h"
+
+enum {
+    STAGING_BYTES = 4 * FSH_GPU_STAGE_BYTES,
+    STAGING_ALIGNMENT = 16,
+    COPIES = 8192,
+    COPIES_PER_LAUNCH = 512,
+    BATCH_THREADS = 128,
+    STRIDED_THREADS = 256,
+    STRIDED_MOST_BLOCKS = 1024,
+    PAUSES_PER_QUERY = 1024
+};
+
+static struct pinned {
+    struct farshmem_receipt receipt;
+    alignas(128) struct farshmem_copy copies[COPIES];
+    alignas(128) unsigned char staging[STAGING_BYTES];
+} * pinned;
+
+static fsh_stream stream;
+static struct { fsh_kernel batch, strided, update; } kernels;
+
+static uint64_t last_ticket;
+static bool ends_with_ticket; /* nothing in the stream comes after the last ticket */
+static atomic_bool is_busy, has_gathered;
+
+/* Both areas are used from the start again after each drain. */
+static size_t staged_bytes, n_copies, n_sent;
+
+bool fsh_gpu_queue_open(const char *call, const char **reason) {
+    pinned = fsh_cuda_allocate_pinned(sizeof *pinned, reason);
+    if (!pinned) return false;
+    stream = fsh_cuda_stream_create(call);
+    kernels.batch = fsh_cuda_kernel(call, "farshmem_copy_batch");
+    kernels.strided = fsh_cuda_kernel(call, "farshmem_copy_strided");
+    kernels.update = fsh_cuda_kernel(call, "farshmem_update_word");
+    last_ticket = 0;
+    return true;
+}
+
+void fsh_gpu_queue_close(void) {
+    if (!pinned) return;
+    fsh_cuda_stream_destroy(stream);
+    fsh_cuda_free_pinned(pinned);
+    pinned = NULL;
+}
+
+bool fsh_gpu_queue_is_busy(void) { return atomic_load_explicit(&is_busy, memory_order_acquire); }
+
+bool fsh_gpu_queue_has_gathered(void) {
+    return atomic_load_explicit(&has_gathered, memory_order_relaxed);
+}
+
+static void note_work(void) {
+    ends_with_ticket = false;
+    atomic_store_explicit(&is_busy, true, memory_order_relaxed);
+}
+
+void fsh_gpu_queue_send_gathered(const char *call) {
+    const struct farshmem_copy *first = &pinned->copies[n_sent];
+    unsigned count = (unsigned)(n_copies - n_sent);
+    if (count == 0) return;
+    if (count == 1)
+        fsh_cuda_copy(call, first->to, first->from, first->bytes, stream);
+    else
+        fsh_cuda_launch(call, kernels.batch, (struct fsh_launch){count, BATCH_THREADS, 0, stream},
+                        (void *[]){&first});
+    n_sent = n_copies;
+    atomic_store_explicit(&has_gathered, false, memory_order_relaxed);
+}
+
+static void begin(const char *call) {
+    fsh_gpu_queue_send_gathered(call);
+    note_work();
+}
+
+static uint64_t next_ticket(void) {
+    ends_with_ticket = true;
+    return ++last_ticket;
+}
+
+static struct fsh_cuda_store ticket_store(void) {
+    return (struct fsh_cuda_store){&pinned->receipt.ticket, next_ticket(), sizeof(uint64_t)};
+}
+
+/* The acquire pairs with the release of the ticket, by the stream or by a kernel. */
+static void await_ticket(const char *call) {
+    struct fsh_waiter waiter = {0};
+    for (unsigned pauses = 1; __atomic_load_n(&pinned->receipt.ticket, __ATOMIC_ACQUIRE) != last_ticket;
+         pauses++) {
+        /* No ticket comes once a kernel has crashed, and only the driver knows that. */
+        if (pauses % PAUSES_PER_QUERY == 0) fsh_cuda_stream_is_idle(call, stream);
+        if (fsh_pause(&waiter))
+            fsh_fatal(call, "timed out waiting for the GPU to carry out host calls; a kernel that "
+                            "fills the GPU holds up atomics, strided calls and copies within it");
+    }
+}
+
+uint64_t fsh_gpu_queue_drain(const char *call) {
+    fsh_gpu_queue_send_gathered(call);
+    if (fsh_gpu_queue_is_busy()) {
+        if (!ends_with_ticket) fsh_cuda_store(call, (struct fsh_cuda_store[]){ticket_store()}, 1, stream);
+        await_ticket(call);
+    }
+    staged_bytes = n_copies = n_sent = 0;
+    atomic_store_explicit(&is_busy, false, memory_order_release); /* pairs with is_busy's load */
+    return pinned->receipt.fetched;
+}
+
+void *fsh_gpu_queue_stage(const char *call, size_t bytes) {
+    if (bytes > STAGING_BYTES - staged_bytes) fsh_gpu_queue_drain(call);
+    void *space = &pinned->staging[staged_bytes];
+    staged_bytes += (bytes + STAGING_ALIGNMENT - 1) / STAGING_ALIGNMENT * STAGING_ALIGNMENT;
+    return space;
+}
+
+void fsh_gpu_queue_copy(const char *call, struct farshmem_copy copy) {
+    begin(call);
+    fsh_cuda_copy(call, copy.to, copy.from, copy.bytes, stream);
+}
+
+void fsh_gpu_queue_gather(const char *call, struct farshmem_copy copy) {
+    note_work();
+    atomic_store_explicit(&has_gathered, true, memory_order_relaxed);
+    pinned->copies[n_copies++] = copy;
+    if (n_copies == COPIES)
+        fsh_gpu_queue_drain(call);
+    else if (n_copies - n_sent == COPIES_PER_LAUNCH)
+        fsh_gpu_queue_send_gathered(call);
+}
+
+void fsh_gpu_queue_copy_strided(const char *call, struct farshmem_strided_copy copy) {
+    begin(call);
+    uintptr_t all = (uintptr_t)copy.to | (uintptr_t)copy.from | (uintptr_t)copy.to_stride |
+                    (uintptr_t)copy.from_stride | copy.piece | sizeof(uint64_t);
+    copy.unit = (unsigned)(all & -all);
+    size_t blocks = 1 + copy.piece / copy.unit * copy.count / STRIDED_THREADS;
+    if (blocks > STRIDED_MOST_BLOCKS) blocks = STRIDED_MOST_BLOCKS;
+    fsh_cuda_launch(call, kernels.strided,
+                    (struct fsh_launch){(unsigned)blocks, STRIDED_THREADS, 0, stream},
+                    (void *[]){&copy});
+}
+
+void fsh_gpu_queue_zero(const char *call, void *to, size_t bytes) {
+    begin(call);
+    fsh_cuda_zero(call, to, bytes, stream);
+}
+
+void fsh_gpu_queue_store(const char *call, void *to, uint64_t value, unsigned width) {
+    begin(call);
+    fsh_cuda_store(call, (struct fsh_cuda_store[]){{to, value, width}, ticket_store()}, 2, stream);
+}
+
+void fsh_gpu_queue_update(const char *call, struct farshmem_word_update update) {
+    begin(call);
+    struct farshmem_receipt *receipt = &pinned->receipt;
+    uint64_t ticket = next_ticket();
+    fsh_cuda_launch(call, kernels.update, (struct fsh_launch){1, 1, 0, stream},
+                    (void *[]){&update, &receipt, &ticket});
+}
