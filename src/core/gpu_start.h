@@ -12,6 +12,9 @@ bool fsh_gpu_has_started(void);
 /* Begins each GPU call that cannot start the GPU side: ends the job unless that has started. */
 void fsh_gpu_require(const char *call);
 
+/* After the GPU heap has grown, before the PEs sync. */
+void fsh_gpu_heap_grew(const char *call);
+
 /* What every module holds, once the GPU side has started. Its pointers are for kernels. */
 extern struct farshmem_state fsh_gpu_state;
 

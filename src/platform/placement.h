@@ -2,6 +2,15 @@
  * calling thread's, or else the one that the library would pick by local rank. */
 #pragma once
 
+#include <stdbool.h>
+
+/* The machine's RDMA devices, and whether one has a port that is up. */
+void fsh_for_each_nic(void (*visit)(const char *name));
+bool fsh_nic_is_active(const char *name);
+
+/* The program has device code. Without that or a context, only its CPUs decide on the NIC. */
+void fsh_placement_expect_gpu(void);
+
 /* The nearest active RDMA device, such as "mlx5_0"; node mates are spread over equally near ones.
  * NULL when there is none, which is found out without reading the topology. */
 const char *fsh_nearest_nic(void);

@@ -39,11 +39,14 @@ FSH_NEEDS_CUDA int fsh_cuda_device_count(void);
 FSH_NEEDS_CUDA void fsh_cuda_describe(int ordinal, struct fsh_cuda_device *device);
 FSH_NEEDS_CUDA struct fsh_cuda_link fsh_cuda_link(int from_ordinal, int to_ordinal);
 
-/* Adopts the calling thread's context. If it has none, makes that of GPU `fallback` current. */
-FSH_NEEDS_CUDA bool fsh_cuda_adopt_context(int fallback, const char **reason);
+/* Adopts the calling thread's context. If it has none, the local rank picks a GPU. */
+FSH_NEEDS_CUDA bool fsh_cuda_adopt_context(int local_rank, const char **reason);
 
 /* The GPU of the adopted context. */
 extern struct fsh_cuda_device fsh_cuda_device;
+
+/* Waits for all work in that context, the program's too. False if the context is past use. */
+FSH_NEEDS_CUDA bool fsh_cuda_finish_all(void);
 
 /* Runs `work` with the adopted context current. */
 FSH_NEEDS_CUDA void fsh_cuda_with_context(void (*work)(void *), void *argument);

@@ -54,6 +54,8 @@ static void load(void) {
     CUresult result = fsh_driver.cuInit(0);
     if (result != CUDA_SUCCESS)
         snprintf(load_failure, sizeof load_failure, "cuInit: %s", text_of(result));
+    else if (fsh_cuda_device_count() == 0)
+        snprintf(load_failure, sizeof load_failure, "the CUDA driver finds no GPU");
 }
 
 bool fsh_cuda_load(const char **reason) {
@@ -73,7 +75,6 @@ int fsh_cuda_current_device(void) {
     return device;
 }
 
-/* The context is never released: the program goes on using it after finalize. */
 static bool open_primary_context(int ordinal, const char **reason) {
     CUdevice device = 0;
     return fsh_driver_succeeded(fsh_driver.cuDeviceGet(&device, ordinal), "cuDeviceGet", reason) &&
@@ -82,14 +83,25 @@ static bool open_primary_context(int ordinal, const char **reason) {
            fsh_driver_succeeded(fsh_driver.cuCtxSetCurrent(adopted), "cuCtxSetCurrent", reason);
 }
 
-bool fsh_cuda_adopt_context(int fallback, const char **reason) {
+/* The CUDA runtime drops its reference at exit, while the library's threads still read the
+ * context's pinned memory. Ours is never dropped: the program may go on using it after finalize. */
+static void keep_primary_context(CUdevice device) {
+    unsigned flags = 0;
+    int is_active = 0;
+    CUcontext primary = NULL;
+    fsh_driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
+    if (is_active) fsh_driver.cuDevicePrimaryCtxRetain(&primary, device);
+}
+
+bool fsh_cuda_adopt_context(int local_rank, const char **reason) {
     if (!fsh_driver_succeeded(fsh_driver.cuCtxGetCurrent(&adopted), "cuCtxGetCurrent", reason))
         return false;
-    if (!adopted && !open_primary_context(fallback, reason)) return false;
+    if (!adopted && !open_primary_context(local_rank % fsh_cuda_device_count(), reason)) return false;
 
     CUdevice device = 0;
     if (!fsh_driver_succeeded(fsh_driver.cuCtxGetDevice(&device), "cuCtxGetDevice", reason))
         return false;
+    keep_primary_context(device);
     fsh_cuda_describe(device, &fsh_cuda_device);
     return true;
 }
@@ -105,6 +117,11 @@ struct fsh_driver_scope fsh_driver_enter(void) {
 void fsh_driver_leave(struct fsh_driver_scope *scope) {
     fsh_driver.cuThreadExchangeStreamCaptureMode(&scope->capture_mode);
     if (scope->context != adopted) fsh_driver.cuCtxSetCurrent(scope->context);
+}
+
+bool fsh_cuda_finish_all(void) {
+    FSH_IN_CONTEXT;
+    return fsh_driver.cuCtxSynchronize() == CUDA_SUCCESS;
 }
 
 void fsh_cuda_with_context(void (*work)(void *), void *argument) {

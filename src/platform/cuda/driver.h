@@ -19,6 +19,8 @@
     X(cuDeviceCanAccessPeer)                                                                       \
     X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDevicePrimaryCtxGetState) \
+    X(cuCtxSynchronize) \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxSetCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \

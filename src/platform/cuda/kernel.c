@@ -61,10 +61,11 @@ void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct fsh_launch laun
     fsh_driver_require(call, result, "launching a kernel");
 }
 
-void *fsh_cuda_global(fsh_module module, const char *name, size_t *bytes) {
+void *fsh_cuda_global(fsh_module module, const char *name) {
     FSH_IN_CONTEXT;
     CUdeviceptr address = 0;
-    CUresult result = fsh_driver.cuModuleGetGlobal_v2(&address, bytes, module, name);
+    size_t bytes = 0;
+    CUresult result = fsh_driver.cuModuleGetGlobal_v2(&address, &bytes, module, name);
     return result == CUDA_SUCCESS ? (void *)address : NULL;
 }
 

@@ -33,5 +33,5 @@ FSH_NEEDS_CUDA void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct 
                                     void **arguments);
 
 /* A global variable of a module, or NULL. */
-FSH_NEEDS_CUDA void *fsh_cuda_global(fsh_module module, const char *name, size_t *bytes);
+FSH_NEEDS_CUDA void *fsh_cuda_global(fsh_module module, const char *name);
 FSH_NEEDS_CUDA fsh_module fsh_cuda_module_of(struct CUlib_st *library, const char **reason);

@@ -1,0 +1,46 @@
+/* shmemx_path and its details, on the host. */
+#include <shmemx_gpu.h>
+
+#include "api/check.h"
+#include "core/path.h"
+
+shmemx_path_t shmemx_path(const void *symmetric_address, int pe);
+
+static bool has_path(enum fsh_kind kind, int pe) {
+    return kind < FSH_CONTROL && pe >= 0 && pe < fsh_job.n_pes;
+}
+
+shmemx_path_t shmemx_path(const void *symmetric_address, int pe) {
+    fsh_check_started(__func__);
+    enum fsh_kind kind = fsh_kind_of(symmetric_address);
+    return has_path(kind, pe) ? fsh_path_to(__func__, kind, pe) : SHMEMX_PATH_NONE;
+}
+
+int shmemx_path_info(const void *symmetric_address, int pe, shmemx_path_info_t *info) {
+    fsh_check_started(__func__);
+    if (!info || info->size < sizeof *info) {
+        fsh_report(__func__, "info must point to a shmemx_path_info_t whose size is set to %zu", sizeof *info);
+        return 1;
+    }
+    enum fsh_kind kind = fsh_kind_of(symmetric_address);
+    if (has_path(kind, pe))
+        *info = fsh_describe_path(__func__, kind, pe);
+    else if (kind < FSH_CONTROL)
+        *info = (shmemx_path_info_t){.size = sizeof *info, .why = "there is no such PE"};
+    else
+        *info = (shmemx_path_info_t){.size = sizeof *info, .why = "the address is not symmetric"};
+    return 0;
+}
+
+const char *shmemx_path_name(shmemx_path_t path) {
+    switch (path) {
+    case SHMEMX_PATH_MAPPED:
+        return "mapped";
+    case SHMEMX_PATH_RDMA:
+        return "rdma";
+    case SHMEMX_PATH_STAGED:
+        return "staged";
+    default:
+        return "none";
+    }
+}

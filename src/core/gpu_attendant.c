@@ -1,0 +1,110 @@
+#include "core/gpu_attendant.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "base/ending.h"
+#include "base/report.h"
+#include "base/thread.h"
+#include "base/waiting.h"
+#include "core/gpu_fault.h"
+#include "platform/cuda/kernel.h"
+#include "platform/monitor.h"
+#include "transport/gpu_access.h"
+#include "transport/gpu_queue.h"
+#include "transport/inbox.h"
+#include "transport/ring.h"
+
+#define DRAINING "applying other PEs' operations"
+#define STALL_NS 5000000000U
+
+enum { DRAIN_THREADS = 512, KERNELS_LEAVE_NS = 50000000 };
+
+static struct farshmem_mailbox *_Atomic mailbox;
+static const struct farshmem_inbox *inbox;
+
+static pthread_t thread;
+static sem_t doorbell;
+static atomic_uint drains_owed;
+static atomic_bool is_stopping;
+static fsh_stream stream;
+static fsh_kernel drain;
+
+static struct {
+    uint64_t applied, since_ns;
+    bool is_reported;
+} stall;
+
+static void summon(void) {
+    drains_owed++;
+    sem_post(&doorbell);
+}
+
+static void *attend(void *unused) {
+    while (!is_stopping) {
+        sem_wait(&doorbell);
+        for (; drains_owed > 0; drains_owed--)
+            fsh_cuda_launch(DRAINING, drain, (struct fsh_launch){1, DRAIN_THREADS, 0, stream}, NULL);
+        fsh_gpu_send_stragglers();
+    }
+    return unused;
+}
+
+static void watch_inbox(void) {
+    uint64_t applied = __atomic_load_n(&inbox->applied, __ATOMIC_RELAXED);
+    uint64_t waiting = __atomic_load_n(&inbox->published, __ATOMIC_RELAXED) - applied;
+    if (waiting == 0 || applied != stall.applied || stall.since_ns == 0) {
+        stall.applied = applied;
+        stall.since_ns = fsh_now_ns();
+    } else if (!stall.is_reported && fsh_now_ns() - stall.since_ns > STALL_NS) {
+        stall.is_reported = true;
+        fsh_report(DRAINING, "no kernel has been able to start for 5 s; one that spins while it fills the "
+                             "GPU, or while the host is in cudaFree, must do so in shmem_wait_until or shmem_test");
+    }
+}
+
+static void watch(void) {
+    struct farshmem_fault *fault = &mailbox->fault;
+    /* Pairs with the faulting thread's release of `kind`. */
+    if (__atomic_load_n(&fault->kind, __ATOMIC_ACQUIRE)) fsh_gpu_end_with_fault(fault);
+    if (fsh_gpu_queue_has_gathered()) sem_post(&doorbell);
+    if (inbox) watch_inbox();
+}
+
+/* Under MPS, a process that dies while its kernels run can take the server's other clients along. */
+static void dismiss_kernels(void) {
+    struct farshmem_mailbox *box = mailbox;
+    if (!box) return;
+    __atomic_store_n(&box->ending, 1, __ATOMIC_RELAXED);
+    nanosleep(&(struct timespec){.tv_nsec = KERNELS_LEAVE_NS}, NULL);
+}
+
+void fsh_gpu_attendant_start(const char *call, const struct farshmem_state *state) {
+    mailbox = state->mailbox;
+    inbox = state->inbox;
+    stall.since_ns = 0;
+    is_stopping = false;
+    sem_init(&doorbell, 0, 0);
+    if (inbox) {
+        stream = fsh_cuda_stream_create(call);
+        drain = fsh_cuda_kernel(call, "farshmem_drain_inbox");
+        fsh_ring_open(state->ring);
+        fsh_inbox_open(state->inbox, summon);
+    }
+    if (!fsh_thread_start(&thread, "farshmem-gpu", attend, NULL))
+        fsh_fatal(call, "cannot start a thread");
+    fsh_before_ending(dismiss_kernels);
+    fsh_monitor_set_check(watch);
+}
+
+void fsh_gpu_attendant_stop(void) {
+    fsh_monitor_set_check(NULL);
+    is_stopping = true;
+    sem_post(&doorbell);
+    pthread_join(thread, NULL);
+    sem_destroy(&doorbell);
+    if (inbox) fsh_cuda_stream_destroy(stream);
+    mailbox = NULL;
+}

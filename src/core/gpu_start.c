@@ -1,0 +1,186 @@
+#include "core/gpu_start.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/job.h"
+#include "base/report.h"
+#include "base/settings.h"
+#include "core/agree.h"
+#include "core/allocate.h"
+#include "core/gpu_attendant.h"
+#include "core/gpu_modules.h"
+#include "core/gpu_routes.h"
+#include "core/gpu_team.h"
+#include "core/path.h"
+#include "core/stream_kernels.h"
+#include "device/queues.h"
+#include "platform/cuda/device.h"
+#include "platform/cuda/kernel.h"
+#include "platform/placement.h"
+#include "transport/gpu_access.h"
+#include "transport/gpu_queue.h"
+#include "transport/net.h"
+#include "transport/transport.h"
+
+enum { REASON_BYTES = 240 };
+
+struct farshmem_state fsh_gpu_state;
+
+static struct farshmem_state *const state = &fsh_gpu_state;
+static atomic_bool has_started;
+static bool has_context, needs_queues;
+
+/* Collective. If some PE has a reason, all say that of the first. */
+static bool all_succeeded(const char *call, bool has_succeeded, const char *reason) {
+    struct fsh_spread outcome;
+    fsh_world_spread(call, (uint64_t[]){has_succeeded}, &outcome, 1);
+    if (outcome.least) return true;
+
+    char mine[REASON_BYTES] = "", (*all)[REASON_BYTES] = calloc((size_t)fsh_job.n_pes, sizeof mine);
+    if (!all) fsh_fatal(call, "out of host memory");
+    if (!has_succeeded) snprintf(mine, sizeof mine, "%s", reason);
+    fsh_world_allgather(call, mine, all, sizeof mine);
+    int culprit = has_succeeded ? outcome.least_pe : fsh_job.my_pe;
+    fsh_report(call, "PE %d has no usable GPU: %s", culprit, all[culprit]);
+    free(all);
+    return false;
+}
+
+static bool open_gpu(const char *call, const char **reason) {
+    if (!fsh_cuda_load(reason)) return false;
+    has_context = fsh_cuda_adopt_context(fsh_job.local_rank, reason);
+    if (!has_context) return false;
+    if (!fsh_cuda_device.shares_memory) {
+        *reason = "its driver cannot share memory between processes through descriptors";
+        return false;
+    }
+    fsh_debug(call, "using GPU %d, %s at %s", fsh_cuda_device.ordinal, fsh_cuda_device.name,
+              fsh_cuda_device.bus_id);
+    fsh_placement_set_gpu(fsh_cuda_device.bus_id);
+    return fsh_cuda_load_kernels(reason) && fsh_gpu_queue_open(call, reason);
+}
+
+/* Collective. */
+static void plan(const char *call) {
+    fsh_gpu_find_mapped_routes(call);
+    struct fsh_spread spreads[2];
+    fsh_world_spread(call, (uint64_t[]){fsh_cuda_device.memory, (uint64_t)fsh_job.node_size}, spreads, 2);
+    state->stride = fsh_gpu_stride(spreads[0].least, spreads[1].greatest);
+    state->my_pe = fsh_job.my_pe;
+    state->n_pes = fsh_job.n_pes;
+    state->timeout_ns = (uint64_t)(fsh_settings.timeout * 1e9);
+    needs_queues = fsh_gpu_plan_state(fsh_gpu_routes, state);
+}
+
+static void allocate_queues(void *reason) {
+    state->ring = fsh_cuda_allocate_pinned(sizeof *state->ring, reason);
+    state->inbox = fsh_cuda_allocate_pinned(sizeof *state->inbox, reason);
+}
+
+static size_t routes_bytes(void) { return (size_t)fsh_job.n_pes * sizeof *fsh_gpu_routes; }
+
+static bool allocate(const char **reason) {
+    if (needs_queues) fsh_run_near_gpu(allocate_queues, reason);
+    if (needs_queues && !(state->ring && state->inbox)) return false;
+    state->mailbox = fsh_cuda_allocate_pinned(sizeof *state->mailbox, reason);
+    state->counters = fsh_cuda_allocate(sizeof *state->counters + routes_bytes(), reason);
+    return state->mailbox && state->counters &&
+           fsh_gpu_heap_open(state->stride, fsh_gpu_teams_bytes(), reason);
+}
+
+static void release(void) {
+    if (has_context) {
+        fsh_gpu_queue_close();
+        fsh_cuda_unload_kernels();
+        fsh_cuda_free(state->counters);
+        fsh_cuda_free_pinned(state->mailbox);
+        fsh_cuda_free_pinned(state->ring);
+        fsh_cuda_free_pinned(state->inbox);
+        fsh_gpu_heap_close();
+    }
+    fsh_gpu_forget_routes();
+    *state = (struct farshmem_state){0};
+    has_context = false;
+}
+
+/* Collective. All that may fail and leave the job running. */
+static bool acquire(const char *call) {
+    const char *reason = NULL;
+    bool is_open = open_gpu(call, &reason);
+    if (!all_succeeded(call, is_open, reason)) return false;
+    plan(call);
+    bool is_allocated = allocate(&reason);
+    return all_succeeded(call, is_allocated, reason) && fsh_heap_open(call, FSH_GPU_HEAP, &fsh_gpu_backing);
+}
+
+static void publish_heap_size(const char *call) {
+    uint64_t size = fsh_segments[FSH_GPU_HEAP].size;
+    fsh_gpu_put(call, &state->counters->heap_size, &size, sizeof size, FSH_BLOCKING);
+    fsh_gpu_quiet(call);
+}
+
+static void tell_kernels(const char *call) {
+    uint16_t *routes = (uint16_t *)(state->counters + 1);
+    state->routes = routes;
+    state->heap = fsh_segments[FSH_GPU_HEAP].base;
+    state->teams = (struct farshmem_teams *)state->heap;
+    fsh_gpu_zero(call, state->counters, sizeof *state->counters);
+    fsh_gpu_put(call, routes, fsh_gpu_routes, routes_bytes(), FSH_NONBLOCKING);
+    publish_heap_size(call);
+    fsh_gpu_modules_start(call, state);
+    fsh_stream_kernels_load(call);
+}
+
+bool fsh_gpu_start(const char *call) {
+    if (fsh_gpu_has_started()) {
+        fsh_gpu_modules_retry(call);
+        return true;
+    }
+    if (!acquire(call)) {
+        release();
+        return false;
+    }
+    fsh_gpu_find_network_routes(call);
+    fsh_require_path_to_all(call, FSH_GPU_HEAP);
+    tell_kernels(call);
+    fsh_gpu_attendant_start(call, state);
+    if (needs_queues) fsh_net_serve_gpu(true);
+    fsh_gpu_teams_start(call);
+    has_started = true;
+    fsh_world_sync(call);
+    return true;
+}
+
+bool fsh_gpu_has_started(void) { return atomic_load_explicit(&has_started, memory_order_acquire); }
+
+void fsh_gpu_require(const char *call) {
+    if (FSH_UNLIKELY(!fsh_gpu_has_started()))
+        fsh_fatal(call, "the GPU side has not started; first call shmemx_gpu_malloc or "
+                        "shmemx_gpu_start on every PE");
+    fsh_gpu_modules_retry(call);
+}
+
+void fsh_gpu_heap_grew(const char *call) {
+    if (fsh_gpu_has_started()) publish_heap_size(call);
+}
+
+void fsh_gpu_stop(void) {
+    if (!fsh_gpu_has_started()) return;
+    const char *call = "shmem_finalize";
+
+    /* Kernels that still run need every PE's heap and queues. */
+    bool gpu_works = fsh_cuda_finish_all();
+    fsh_quiet(call);
+    fsh_world_sync(call);
+
+    has_started = false;
+    if (needs_queues) fsh_net_serve_gpu(false);
+    fsh_gpu_attendant_stop();
+    if (needs_queues) fsh_cuda_finish_all(); /* the last kernel that drains the inbox */
+    fsh_gpu_teams_stop();
+    fsh_gpu_modules_stop(call, gpu_works);
+    fsh_heap_close(FSH_GPU_HEAP);
+    release();
+}

@@ -1,0 +1,13 @@
+/* The path to a PE's memory, and FARSHMEM_REQUIRE. */
+#pragma once
+
+#include <shmemx_gpu.h>
+
+#include "memory/segment.h"
+
+shmemx_path_t fsh_path_to(const char *call, enum fsh_kind kind, int pe);
+shmemx_path_info_t fsh_describe_path(const char *call, enum fsh_kind kind, int pe);
+
+/* Local. Ends the job, with the reason, if some PE's heap of this kind is reached by a slower path
+ * than FARSHMEM_REQUIRE allows. */
+void fsh_require_path_to_all(const char *call, enum fsh_kind kind);

@@ -1,0 +1,120 @@
+#include "platform/placement.h"
+
+#include <glob.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/job.h"
+#include "platform/cuda/device.h"
+#include "platform/hwloc/topology.h"
+
+#define RDMA_DEVICES "/sys/class/infiniband"
+#define SECOND_NUMA_NODE "/sys/devices/system/node/node1"
+
+static atomic_bool expects_gpu;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char gpu[FSH_BUS_ID_BYTES]; /* empty: none */
+
+void fsh_placement_expect_gpu(void) { expects_gpu = true; }
+
+void fsh_placement_set_gpu(const char *bus_id) {
+    pthread_mutex_lock(&lock);
+    snprintf(gpu, sizeof gpu, "%s", bus_id);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Copies the GPU's bus id, and says whether there is one. */
+static bool get_gpu(char bus_id[FSH_BUS_ID_BYTES]) {
+    pthread_mutex_lock(&lock);
+    memcpy(bus_id, gpu, sizeof gpu);
+    pthread_mutex_unlock(&lock);
+    return bus_id[0] != '\0';
+}
+
+/* The network starts before the GPU side, and so before the program has had to choose. */
+static void foresee_gpu(void) {
+    const char *reason = NULL;
+    int ordinal = fsh_cuda_current_device();
+    if ((ordinal < 0 && !expects_gpu) || !fsh_cuda_load(&reason)) return;
+    struct fsh_cuda_device device;
+    fsh_cuda_describe(ordinal >= 0 ? ordinal : fsh_job.local_rank % fsh_cuda_device_count(), &device);
+    fsh_placement_set_gpu(device.bus_id);
+}
+
+static bool says_active(const char *path) {
+    char state[16] = "";
+    FILE *file = fopen(path, "re");
+    if (!file) return false;
+    bool is_active = fgets(state, sizeof state, file) && strstr(state, ": ACTIVE");
+    fclose(file);
+    return is_active;
+}
+
+bool fsh_nic_is_active(const char *name) {
+    char pattern[128];
+    snprintf(pattern, sizeof pattern, RDMA_DEVICES "/%s/ports/*/state", name);
+    glob_t ports;
+    if (glob(pattern, 0, NULL, &ports) != 0) return false;
+    bool is_active = false;
+    for (size_t i = 0; i < ports.gl_pathc && !is_active; i++) is_active = says_active(ports.gl_pathv[i]);
+    globfree(&ports);
+    return is_active;
+}
+
+void fsh_for_each_nic(void (*visit)(const char *name)) {
+    glob_t nics;
+    if (glob(RDMA_DEVICES "/*", 0, NULL, &nics) != 0) return;
+    for (size_t i = 0; i < nics.gl_pathc; i++) visit(nics.gl_pathv[i] + sizeof RDMA_DEVICES);
+    globfree(&nics);
+}
+
+const char *fsh_nearest_nic(void) {
+    static char name[64];
+    if (!fsh_nic_is_active("*")) return NULL;
+    fsh_topology *topology = fsh_topology_load(NULL);
+    if (!topology) return NULL;
+
+    foresee_gpu();
+    char bus_id[FSH_BUS_ID_BYTES];
+    cpu_set_t cpus = {{0}};
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_job.local_rank, fsh_nic_is_active};
+    const char *nearest = fsh_topology_nearest_nic(topology, &seeker);
+    snprintf(name, sizeof name, "%s", nearest ? nearest : "");
+    fsh_topology_free(topology);
+    return name[0] ? name : NULL;
+}
+
+static bool find_cpus_near_gpu(cpu_set_t *cpus) {
+    char bus_id[FSH_BUS_ID_BYTES];
+    if (!get_gpu(bus_id) || access(SECOND_NUMA_NODE, F_OK) != 0) return false;
+    fsh_topology *topology = fsh_topology_load(NULL);
+    if (!topology) return false;
+    bool is_found = fsh_topology_cpus_near(topology, bus_id, cpus);
+    fsh_topology_free(topology);
+    return is_found;
+}
+
+/* Says whether it has changed the binding, and gives the old one. */
+static bool narrow_binding(cpu_set_t *allowed) {
+    cpu_set_t near;
+    if (!find_cpus_near_gpu(&near) || sched_getaffinity(0, sizeof *allowed, allowed) != 0) return false;
+    CPU_AND(&near, &near, allowed);
+    return CPU_COUNT(&near) > 0 && sched_setaffinity(0, sizeof near, &near) == 0;
+}
+
+void fsh_bind_near_gpu(void) {
+    cpu_set_t allowed;
+    narrow_binding(&allowed);
+}
+
+void fsh_run_near_gpu(void (*work)(void *), void *argument) {
+    cpu_set_t allowed;
+    bool is_narrowed = narrow_binding(&allowed);
+    work(argument);
+    if (is_narrowed) sched_setaffinity(0, sizeof allowed, &allowed);
+}
