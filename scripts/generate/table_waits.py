@@ -42,7 +42,7 @@ def _on_a_set(name: str, is_vector: bool) -> Routine:
 WAITS = Topic(
     "waits",
     "Waits and tests",
-    ("api/waits.h", "core/on_stream.h"),
+    ("api/waits.h", "api/on_stream.h"),
     (
         Routine(
             "void wait_until($T *ivar, int cmp, $T cmp_value)",
@@ -92,7 +92,7 @@ OLD_NAMES = (
 ORDERING = Topic(
     "ordering",
     "Ordering and locks",
-    ("core/on_stream.h",),
+    ("api/on_stream.h",),
     (
         Routine(
             "void fence()",

@@ -38,10 +38,18 @@ static int drop(const char *call, void *handle, enum fsh_module_kind kind) {
     return 0;
 }
 
-int shmemx_cumodule_init(struct CUmod_st *module) { return add(__func__, module, FSH_DRIVER_MODULE); }
+int shmemx_cumodule_init(struct CUmod_st *module) {
+    return add(__func__, module, FSH_DRIVER_MODULE);
+}
 
-int shmemx_cumodule_finalize(struct CUmod_st *module) { return drop(__func__, module, FSH_DRIVER_MODULE); }
+int shmemx_cumodule_finalize(struct CUmod_st *module) {
+    return drop(__func__, module, FSH_DRIVER_MODULE);
+}
 
-int shmemx_culibrary_init(struct CUlib_st *library) { return add(__func__, library, FSH_DRIVER_LIBRARY); }
+int shmemx_culibrary_init(struct CUlib_st *library) {
+    return add(__func__, library, FSH_DRIVER_LIBRARY);
+}
 
-int shmemx_culibrary_finalize(struct CUlib_st *library) { return drop(__func__, library, FSH_DRIVER_LIBRARY); }
+int shmemx_culibrary_finalize(struct CUlib_st *library) {
+    return drop(__func__, library, FSH_DRIVER_LIBRARY);
+}

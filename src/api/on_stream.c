@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "api/check.h"
+#include "base/settings.h"
 #include "core/gpu_start.h"
 #include "core/stream_kernels.h"
 #include "memory/gpu_heap.h"
 #include "platform/nvtx/range.h"
 #include "transport/stats.h"
 #include "transport/transport.h"
-#include "base/settings.h"
 
 static void begin(const char *call, int pe) {
     fsh_check_pe(call, pe);
@@ -44,11 +44,15 @@ static struct farshmem_stream_transfer checked_put(const char *call, void *dest,
     begin(call, pe);
     size_t bytes = fsh_check_bytes(call, count, width);
     if (bytes > 0) {
-        count_traffic(on_gpu_heap("dest", fsh_check_remote(call, "dest", dest, bytes, pe)), FSH_PUTS, bytes);
+        count_traffic(on_gpu_heap("dest", fsh_check_remote(call, "dest", dest, bytes, pe)),
+                      FSH_PUTS, bytes);
         check_local(call, "source", source, fsh_stream_can_transfer(source, pe));
     }
-    return (struct farshmem_stream_transfer){
-        .dest = dest, .source = source, .bytes = bytes, .pe = pe, .is_blocking = how == FSH_BLOCKING};
+    return (struct farshmem_stream_transfer){.dest = dest,
+                                             .source = source,
+                                             .bytes = bytes,
+                                             .pe = pe,
+                                             .is_blocking = how == FSH_BLOCKING};
 }
 
 void fsh_stream_put(const char *call, void *dest, const void *source, size_t count, size_t width,
@@ -73,7 +77,8 @@ void fsh_stream_put_signal(const char *call, void *dest, const void *source, siz
 
 void fsh_stream_signal(const char *call, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe,
                        fsh_stream stream) {
-    fsh_stream_put_signal(call, NULL, NULL, 0, 1, sig_addr, signal, sig_op, pe, FSH_NONBLOCKING, stream);
+    fsh_stream_put_signal(call, NULL, NULL, 0, 1, sig_addr, signal, sig_op, pe, FSH_NONBLOCKING,
+                          stream);
 }
 
 void fsh_stream_get(const char *call, void *dest, const void *source, size_t count, size_t width,
@@ -82,10 +87,14 @@ void fsh_stream_get(const char *call, void *dest, const void *source, size_t cou
     begin(call, pe);
     size_t bytes = fsh_check_bytes(call, count, width);
     if (bytes == 0) return;
-    count_traffic(on_gpu_heap("source", fsh_check_remote(call, "source", source, bytes, pe)), FSH_GETS, bytes);
+    count_traffic(on_gpu_heap("source", fsh_check_remote(call, "source", source, bytes, pe)),
+                  FSH_GETS, bytes);
     check_local(call, "dest", dest, fsh_stream_can_transfer(dest, pe));
-    struct farshmem_stream_transfer get = {
-        .dest = dest, .source = source, .bytes = bytes, .pe = pe, .is_blocking = how == FSH_BLOCKING};
+    struct farshmem_stream_transfer get = {.dest = dest,
+                                           .source = source,
+                                           .bytes = bytes,
+                                           .pe = pe,
+                                           .is_blocking = how == FSH_BLOCKING};
     fsh_enqueue_get(call, get, stream);
 }
 
@@ -96,11 +105,13 @@ static void move_strided(const char *call, struct farshmem_stream_strides job, f
     const char *remote_name = job.is_get ? "source" : "dest";
     const void *remote = job.is_get ? job.source : job.dest;
     const void *local = job.is_get ? job.dest : job.source;
-    struct fsh_strides strides = fsh_check_strides(
-        call, job.is_get ? job.sst : job.dst, job.is_get ? job.dst : job.sst, 1, job.count, job.width);
+    struct fsh_strides strides =
+        fsh_check_strides(call, job.is_get ? job.sst : job.dst, job.is_get ? job.dst : job.sst, 1,
+                          job.count, job.width);
 
-    count_traffic(on_gpu_heap(remote_name, fsh_check_strided(call, remote_name, remote, strides, job.pe)),
-          job.is_get ? FSH_GETS : FSH_PUTS, job.count * job.width);
+    count_traffic(
+        on_gpu_heap(remote_name, fsh_check_strided(call, remote_name, remote, strides, job.pe)),
+        job.is_get ? FSH_GETS : FSH_PUTS, job.count * job.width);
     check_local(call, job.is_get ? "dest" : "source", local, fsh_kernels_reach(local));
     size_t alignment = job.width < sizeof(uint64_t) ? job.width : sizeof(uint64_t);
     fsh_check_aligned(call, "dest", job.dest, alignment);
@@ -110,13 +121,15 @@ static void move_strided(const char *call, struct farshmem_stream_strides job, f
 
 void fsh_stream_put_strided(const char *call, void *dest, const void *source, ptrdiff_t dst,
                             ptrdiff_t sst, size_t count, size_t width, int pe, fsh_stream stream) {
-    struct farshmem_stream_strides put = {dest, source, dst, sst, count, (unsigned)width, pe, .is_get = false};
+    struct farshmem_stream_strides put = {dest,  source,          dst, sst,
+                                          count, (unsigned)width, pe,  .is_get = false};
     move_strided(call, put, stream);
 }
 
 void fsh_stream_get_strided(const char *call, void *dest, const void *source, ptrdiff_t dst,
                             ptrdiff_t sst, size_t count, size_t width, int pe, fsh_stream stream) {
-    struct farshmem_stream_strides get = {dest, source, dst, sst, count, (unsigned)width, pe, .is_get = true};
+    struct farshmem_stream_strides get = {dest,  source,          dst, sst,
+                                          count, (unsigned)width, pe,  .is_get = true};
     move_strided(call, get, stream);
 }
 
@@ -124,7 +137,8 @@ void fsh_stream_put_value(const char *call, void *dest, const void *value, size_
                           fsh_stream stream) {
     FSH_RANGE(call);
     begin(call, pe);
-    count_traffic(on_gpu_heap("dest", fsh_check_word(call, "dest", dest, width, pe)), FSH_PUTS, width);
+    count_traffic(on_gpu_heap("dest", fsh_check_word(call, "dest", dest, width, pe)), FSH_PUTS,
+                  width);
     struct farshmem_stream_value put = {.dest = dest, .width = (unsigned)width, .pe = pe};
     memcpy(&put.value, value, width);
     fsh_enqueue_value(call, put, stream);
@@ -134,7 +148,8 @@ void fsh_stream_get_value(const char *call, void *value, const void *source, siz
                           fsh_stream stream) {
     FSH_RANGE(call);
     begin(call, pe);
-    struct fsh_remote word = on_gpu_heap("source", fsh_check_word(call, "source", source, width, pe));
+    struct fsh_remote word =
+        on_gpu_heap("source", fsh_check_word(call, "source", source, width, pe));
     if (fsh_cuda_stream_is_capturing(call, stream))
         fsh_fatal(call, "it returns a value, so a graph cannot hold it; use a get on the stream");
     fsh_cuda_stream_wait(call, stream);
@@ -162,11 +177,13 @@ static void wait_for(const char *call, struct farshmem_stream_wait wait, fsh_str
 
 void fsh_stream_wait(const char *call, enum farshmem_type type, void *ivars, size_t count,
                      const int *status, int cmp, uint64_t value, fsh_stream stream) {
-    wait_for(call, (struct farshmem_stream_wait){ivars, count, status, NULL, value, type, cmp}, stream);
+    wait_for(call, (struct farshmem_stream_wait){ivars, count, status, NULL, value, type, cmp},
+             stream);
 }
 
 void fsh_stream_wait_vector(const char *call, enum farshmem_type type, void *ivars, size_t count,
                             const int *status, int cmp, const void *values, fsh_stream stream) {
     if (count > 0) fsh_check_not_null(call, "cmp_values", values);
-    wait_for(call, (struct farshmem_stream_wait){ivars, count, status, values, 0, type, cmp}, stream);
+    wait_for(call, (struct farshmem_stream_wait){ivars, count, status, values, 0, type, cmp},
+             stream);
 }

@@ -36,8 +36,8 @@ void fsh_stream_signal(const char *call, uint64_t *sig_addr, uint64_t signal, in
                        fsh_stream stream);
 void fsh_stream_quiet(const char *call, fsh_stream stream);
 
-/* `type` is an integer of 2, 4 or 8 bytes, and `value` is converted to it. `status` and `values` must be memory
- * that kernels can read. */
+/* `type` is an integer of 2, 4 or 8 bytes, and `value` is converted to it. `status` and `values`
+ * must be memory that kernels can read. */
 void fsh_stream_wait(const char *call, enum farshmem_type type, void *ivars, size_t count,
                      const int *status, int cmp, uint64_t value, fsh_stream stream);
 void fsh_stream_wait_vector(const char *call, enum farshmem_type type, void *ivars, size_t count,

@@ -1,10 +1,8 @@
 /* shmemx_path and its details, on the host. */
-#include <shmemx_gpu.h>
+#include <shmemx.h>
 
 #include "api/check.h"
 #include "core/path.h"
-
-shmemx_path_t shmemx_path(const void *symmetric_address, int pe);
 
 static bool has_path(enum fsh_kind kind, int pe) {
     return kind < FSH_CONTROL && pe >= 0 && pe < fsh_job.n_pes;
@@ -19,7 +17,8 @@ shmemx_path_t shmemx_path(const void *symmetric_address, int pe) {
 int shmemx_path_info(const void *symmetric_address, int pe, shmemx_path_info_t *info) {
     fsh_check_started(__func__);
     if (!info || info->size < sizeof *info) {
-        fsh_report(__func__, "info must point to a shmemx_path_info_t whose size is set to %zu", sizeof *info);
+        fsh_report(__func__, "info must point to a shmemx_path_info_t whose size is set to %zu",
+                   sizeof *info);
         return 1;
     }
     enum fsh_kind kind = fsh_kind_of(symmetric_address);

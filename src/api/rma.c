@@ -1,7 +1,7 @@
 #include "api/rma.h"
 
 #include "api/check.h"
-#include "core/on_stream.h"
+#include "api/on_stream.h"
 #include "platform/nvtx/range.h"
 #include "transport/mapped.h"
 #include "transport/transport.h"

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <time.h>
+#include <string.h>
 
 #include "base/ending.h"
 #include "base/report.h"
@@ -18,7 +18,7 @@
 #include "transport/ring.h"
 
 #define DRAINING "applying other PEs' operations"
-#define STALL_NS 5000000000U
+#define STALL_NS (5 * FSH_SECOND)
 
 enum { DRAIN_THREADS = 512, KERNELS_LEAVE_NS = 50000000 };
 
@@ -46,7 +46,8 @@ static void *attend(void *unused) {
     while (!is_stopping) {
         sem_wait(&doorbell);
         for (; drains_owed > 0; drains_owed--)
-            fsh_cuda_launch(DRAINING, drain, (struct fsh_launch){1, DRAIN_THREADS, 0, stream}, NULL);
+            fsh_cuda_launch(DRAINING, drain, (struct fsh_launch){1, DRAIN_THREADS, 0, stream},
+                            NULL);
         fsh_gpu_send_stragglers();
     }
     return unused;
@@ -60,8 +61,10 @@ static void watch_inbox(void) {
         stall.since_ns = fsh_now_ns();
     } else if (!stall.is_reported && fsh_now_ns() - stall.since_ns > STALL_NS) {
         stall.is_reported = true;
-        fsh_report(DRAINING, "no kernel has been able to start for 5 s; one that spins while it fills the "
-                             "GPU, or while the host is in cudaFree, must do so in shmem_wait_until or shmem_test");
+        fsh_report(
+            DRAINING,
+            "no kernel has been able to start for 5 s; one that spins while it fills the "
+            "GPU, or while the host is in cudaFree, must do so in shmem_wait_until or shmem_test");
     }
 }
 
@@ -73,12 +76,13 @@ static void watch(void) {
     if (inbox) watch_inbox();
 }
 
-/* Under MPS, a process that dies while its kernels run can take the server's other clients along. */
+/* Under MPS, a process that dies while its kernels run can take the server's other clients along.
+ */
 static void dismiss_kernels(void) {
     struct farshmem_mailbox *box = mailbox;
     if (!box) return;
     __atomic_store_n(&box->ending, 1, __ATOMIC_RELAXED);
-    nanosleep(&(struct timespec){.tv_nsec = KERNELS_LEAVE_NS}, NULL);
+    fsh_sleep_ns(KERNELS_LEAVE_NS);
 }
 
 void fsh_gpu_attendant_start(const char *call, const struct farshmem_state *state) {
@@ -93,8 +97,8 @@ void fsh_gpu_attendant_start(const char *call, const struct farshmem_state *stat
         fsh_ring_open(state->ring);
         fsh_inbox_open(state->inbox, summon);
     }
-    if (!fsh_thread_start(&thread, "farshmem-gpu", attend, NULL))
-        fsh_fatal(call, "cannot start a thread");
+    int error = fsh_thread_start(&thread, "farshmem-gpu", attend, NULL);
+    if (error) fsh_fatal(call, "cannot start a thread: %s", strerror(error));
     fsh_before_ending(dismiss_kernels);
     fsh_monitor_set_check(watch);
 }

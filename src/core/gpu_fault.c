@@ -9,13 +9,15 @@
 #include "memory/segment.h"
 
 static const char *comparison_sign(uint64_t cmp) {
-    static const char *const signs[] = {[SHMEM_CMP_EQ] = "==", [SHMEM_CMP_NE] = "!=", [SHMEM_CMP_GT] = ">",
-        [SHMEM_CMP_GE] = ">=", [SHMEM_CMP_LT] = "<", [SHMEM_CMP_LE] = "<="};
+    static const char *const signs[] = {
+        [SHMEM_CMP_EQ] = "==", [SHMEM_CMP_NE] = "!=", [SHMEM_CMP_GT] = ">",
+        [SHMEM_CMP_GE] = ">=", [SHMEM_CMP_LT] = "<",  [SHMEM_CMP_LE] = "<="};
     return cmp < sizeof signs / sizeof *signs ? signs[cmp] : "?";
 }
 
 static void describe_wait(FILE *line, const uint64_t *values) {
-    fprintf(line, "timed out waiting for 0x%" PRIx64 " to be %s ", values[0], comparison_sign(values[1]));
+    fprintf(line, "timed out waiting for 0x%" PRIx64 " to be %s ", values[0],
+            comparison_sign(values[1]));
     if (values[4])
         fprintf(line, "%" PRId64 "; it is %" PRId64, (int64_t)values[2], (int64_t)values[3]);
     else
@@ -52,20 +54,27 @@ static void describe(FILE *line, uint32_t kind, const uint64_t *values) {
         describe_address(line, values);
         break;
     case FARSHMEM_FAULT_ALIGNMENT:
-        fprintf(line, "0x%" PRIx64 " is misaligned; it must be a multiple of %" PRIu64, values[0], values[1]);
+        fprintf(line, "0x%" PRIx64 " is misaligned; it must be a multiple of %" PRIu64, values[0],
+                values[1]);
         break;
     case FARSHMEM_FAULT_COMPARISON:
-        fprintf(line, "cmp %d is not a comparison; it must be SHMEM_CMP_EQ, NE, GT, GE, LT or LE", (int)values[0]);
+        fprintf(line, "cmp %d is not a comparison; it must be SHMEM_CMP_EQ, NE, GT, GE, LT or LE",
+                (int)values[0]);
         break;
     case FARSHMEM_FAULT_SIGNAL_OP:
-        fprintf(line, "sig_op %d is not a signal operator; it must be SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD", (int)values[0]);
+        fprintf(
+            line,
+            "sig_op %d is not a signal operator; it must be SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
+            (int)values[0]);
         break;
     case FARSHMEM_FAULT_TEAM:
         fprintf(line, "team %d is not a live team that kernels can use", (int)values[0]);
         break;
     case FARSHMEM_FAULT_BUFFER:
-        fprintf(line, "the buffer of %" PRIu64 " bytes at 0x%" PRIx64 " must be shared memory, "
-                      "aligned to 16, and of 2048 bytes or more", values[1], values[0]);
+        fprintf(line,
+                "the buffer of %" PRIu64 " bytes at 0x%" PRIx64 " must be shared memory, "
+                "aligned to 16, and of 2048 bytes or more",
+                values[1], values[0]);
         break;
     case FARSHMEM_FAULT_WAIT:
         describe_wait(line, values);
@@ -91,6 +100,7 @@ void fsh_gpu_end_with_fault(const struct farshmem_fault *fault) {
         describe(line, fault->kind, fault->values);
         fclose(line);
     }
-    fsh_fatal(call, "%s, in block (%u,%u,%u), thread (%u,%u,%u)", what, fault->block[0], fault->block[1],
-              fault->block[2], fault->thread[0], fault->thread[1], fault->thread[2]);
+    fsh_fatal(call, "%s, in block (%u,%u,%u), thread (%u,%u,%u)", what, fault->block[0],
+              fault->block[1], fault->block[2], fault->thread[0], fault->thread[1],
+              fault->thread[2]);
 }

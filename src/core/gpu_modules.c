@@ -35,8 +35,10 @@ static void copy_now(const char *call, void *to, const void *from, size_t bytes)
 
 static bool has_our_abi(const char *call, const char *name, unsigned version) {
     if (version != FARSHMEM_ABI_VERSION)
-        fsh_report(call, "%s has device code of ABI version %u, but the library has %d; compile it "
-                         "again with this library's headers", name, version, FARSHMEM_ABI_VERSION);
+        fsh_report(call,
+                   "%s has device code of ABI version %u, but the library has %d; compile it "
+                   "again with this library's headers",
+                   name, version, FARSHMEM_ABI_VERSION);
     return version == FARSHMEM_ABI_VERSION;
 }
 
@@ -56,8 +58,10 @@ static bool locate_by_name(const char *call, struct module *module) {
     }
     const void *abi = fsh_cuda_global(handle, ABI_NAME);
     if (!abi) {
-        fsh_report(call, "%s lacks " ABI_NAME "; it must include shmem.h, and be compiled by NVRTC or "
-                         "with -DFARSHMEM_DRIVER_MODULE", name);
+        fsh_report(call,
+                   "%s lacks " ABI_NAME "; it must include shmem.h, and be compiled by NVRTC or "
+                   "with -DFARSHMEM_DRIVER_MODULE",
+                   name);
         return false;
     }
     unsigned version = 0;
@@ -154,7 +158,8 @@ void fsh_gpu_modules_stop(const char *call, bool gpu_works) {
             remove_at(link);
             continue;
         }
-        if (module->state && gpu_works) copy_now(call, module->state, &empty_state, sizeof empty_state);
+        if (module->state && gpu_works)
+            copy_now(call, module->state, &empty_state, sizeof empty_state);
         module->state = NULL;
         link = &module->next;
     }

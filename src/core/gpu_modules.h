@@ -13,8 +13,8 @@ enum fsh_module_kind { FSH_TRANSLATION_UNIT, FSH_DRIVER_MODULE, FSH_DRIVER_LIBRA
 
 struct fsh_module_source {
     enum fsh_module_kind kind;
-    void *handle;     /* a fsh_state_locator, a CUmodule or a CUlibrary */
-    const char *name; /* for messages; it lasts as long as the module */
+    void *handle;         /* a fsh_state_locator, a CUmodule or a CUlibrary */
+    const char *name;     /* for messages; it lasts as long as the module */
     unsigned abi_version; /* of a translation unit; the others hold theirs in a variable */
 };
 

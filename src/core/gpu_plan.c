@@ -3,7 +3,9 @@
 #define LEAST_STRIDE ((size_t)1 << 30)
 #define MOST_ADDRESSES ((size_t)1 << 45) /* a quarter of what a process has */
 
-static bool includes(uint64_t mask, int64_t gpu) { return gpu < FSH_NODE_GPUS && (mask >> gpu & 1); }
+static bool includes(uint64_t mask, int64_t gpu) {
+    return gpu < FSH_NODE_GPUS && (mask >> gpu & 1);
+}
 
 enum fsh_gpu_link fsh_gpu_link_between(const struct fsh_gpu_view *a, const struct fsh_gpu_view *b) {
     if (a->gpu == b->gpu) return FSH_LINK_SAME_GPU;
@@ -19,9 +21,11 @@ uint16_t fsh_gpu_link_flags(enum fsh_gpu_link link) {
     return link == FSH_LINK_PCIE ? FARSHMEM_ROUTE_MAPPED | FARSHMEM_ROUTE_PCIE : 0;
 }
 
-static bool maps_all_of(const struct fsh_gpu_view *views, const int *islands, int rank, int island) {
+static bool maps_all_of(const struct fsh_gpu_view *views, const int *islands, int rank,
+                        int island) {
     for (int other = island; other < rank; other++)
-        if (islands[other] == island && !fsh_gpu_link_flags(fsh_gpu_link_between(&views[rank], &views[other])))
+        if (islands[other] == island &&
+            !fsh_gpu_link_flags(fsh_gpu_link_between(&views[rank], &views[other])))
             return false;
     return true;
 }
@@ -29,7 +33,8 @@ static bool maps_all_of(const struct fsh_gpu_view *views, const int *islands, in
 void fsh_gpu_find_islands(const struct fsh_gpu_view *views, int count, int *islands) {
     for (int rank = 0; rank < count; rank++) {
         int first = 0;
-        while (first < rank && !(islands[first] == first && maps_all_of(views, islands, rank, first)))
+        while (first < rank &&
+               !(islands[first] == first && maps_all_of(views, islands, rank, first)))
             first++;
         islands[rank] = first;
     }

@@ -31,7 +31,8 @@ enum fsh_gpu_link fsh_gpu_link_between(const struct fsh_gpu_view *a, const struc
 /* The FARSHMEM_ROUTE_ flags that a link allows. */
 uint16_t fsh_gpu_link_flags(enum fsh_gpu_link link);
 
-/* Splits a node into islands, in which all PEs map each other. Gives each its island's first rank. */
+/* Splits a node into islands, in which all PEs map each other. Gives each its island's first rank.
+ */
 void fsh_gpu_find_islands(const struct fsh_gpu_view *views, int count, int *islands);
 
 /* Whether some pair in the island of `rank` is joined by PCIe. */
@@ -41,6 +42,6 @@ bool fsh_gpu_island_has_pcie(const struct fsh_gpu_view *views, const int *island
 /* The distance between heaps, when the smallest GPU has `memory` and the fullest node `seats`. */
 size_t fsh_gpu_stride(size_t memory, size_t seats);
 
-/* Fills in the fast path's fields, `my_seat` and `fence_is_quiet`, from `my_pe`, `n_pes` and `stride`.
- * Returns whether some route needs the ring and the inbox. */
+/* Fills in the fast path's fields, `my_seat` and `fence_is_quiet`, from `my_pe`, `n_pes` and
+ * `stride`. Returns whether some route needs the ring and the inbox. */
 bool fsh_gpu_plan_state(const uint16_t *routes, struct farshmem_state *state);

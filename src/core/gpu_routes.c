@@ -86,7 +86,8 @@ static void find_island(const char *call) {
     int *islands = table(call, fsh_job.node_size, sizeof *islands);
     fsh_gpu_find_islands(views, fsh_job.node_size, islands);
     mine.island = fsh_job.mates[islands[fsh_job.node_rank]];
-    fsh_gpu_has_pcie = fsh_gpu_island_has_pcie(views, islands, fsh_job.node_size, fsh_job.node_rank);
+    fsh_gpu_has_pcie =
+        fsh_gpu_island_has_pcie(views, islands, fsh_job.node_size, fsh_job.node_rank);
     free(islands);
 }
 
@@ -127,12 +128,14 @@ static void advise_mps(const char *call, const struct standing *all) {
     int first = 0;
     while (first < fsh_job.n_pes && !all[first].takes_turns) first++;
     if (first == fsh_job.my_pe)
-        fsh_report(call, "PEs share a GPU without MPS, so kernels that wait for each other take "
-                         "milliseconds a turn; use oshrun --mps, or start nvidia-cuda-mps-control -d");
+        fsh_report(call,
+                   "PEs share a GPU without MPS, so kernels that wait for each other take "
+                   "milliseconds a turn; use oshrun --mps, or start nvidia-cuda-mps-control -d");
 }
 
 void fsh_gpu_find_network_routes(const char *call) {
-    mine.has_rdma = fsh_job.n_nodes > 1 && !fsh_net_probe_gpudirect(!fsh_cuda_device.orders_rdma_writes);
+    mine.has_rdma =
+        fsh_job.n_nodes > 1 && !fsh_net_probe_gpudirect(!fsh_cuda_device.orders_rdma_writes);
     struct standing *all = table(call, fsh_job.n_pes, sizeof *all);
     fsh_world_allgather(call, &mine, all, sizeof mine);
 

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "core/agree.h"
 #include "core/allocate.h"
+#include "core/buffers.h"
 #include "core/gpu_attendant.h"
 #include "core/gpu_modules.h"
 #include "core/gpu_routes.h"
@@ -50,7 +51,7 @@ static bool all_succeeded(const char *call, bool has_succeeded, const char *reas
 
 static bool open_gpu(const char *call, const char **reason) {
     if (!fsh_cuda_load(reason)) return false;
-    has_context = fsh_cuda_adopt_context(fsh_job.local_rank, reason);
+    has_context = fsh_cuda_adopt_context(fsh_local_rank(), reason);
     if (!has_context) return false;
     if (!fsh_cuda_device.shares_memory) {
         *reason = "its driver cannot share memory between processes through descriptors";
@@ -66,7 +67,8 @@ static bool open_gpu(const char *call, const char **reason) {
 static void plan(const char *call) {
     fsh_gpu_find_mapped_routes(call);
     struct fsh_spread spreads[2];
-    fsh_world_spread(call, (uint64_t[]){fsh_cuda_device.memory, (uint64_t)fsh_job.node_size}, spreads, 2);
+    fsh_world_spread(call, (uint64_t[]){fsh_cuda_device.memory, (uint64_t)fsh_job.node_size},
+                     spreads, 2);
     state->stride = fsh_gpu_stride(spreads[0].least, spreads[1].greatest);
     state->my_pe = fsh_job.my_pe;
     state->n_pes = fsh_job.n_pes;
@@ -112,7 +114,8 @@ static bool acquire(const char *call) {
     if (!all_succeeded(call, is_open, reason)) return false;
     plan(call);
     bool is_allocated = allocate(&reason);
-    return all_succeeded(call, is_allocated, reason) && fsh_heap_open(call, FSH_GPU_HEAP, &fsh_gpu_backing);
+    return all_succeeded(call, is_allocated, reason) &&
+           fsh_heap_open(call, FSH_GPU_HEAP, &fsh_gpu_backing, 0);
 }
 
 static void publish_heap_size(const char *call) {
@@ -175,6 +178,7 @@ void fsh_gpu_stop(void) {
     fsh_quiet(call);
     fsh_world_sync(call);
 
+    fsh_buffers_stop(call);
     has_started = false;
     if (needs_queues) fsh_net_serve_gpu(false);
     fsh_gpu_attendant_stop();

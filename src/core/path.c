@@ -21,35 +21,44 @@ shmemx_path_t fsh_path_to(const char *call, enum fsh_kind kind, int pe) {
 static shmemx_path_info_t describe_gpu_mate(int pe) {
     switch (fsh_gpu_link_to(pe)) {
     case FSH_LINK_SAME_GPU:
-        return (shmemx_path_info_t){.link = SHMEMX_LINK_SAME_GPU, .native_atomics = 1, .via = "same GPU"};
+        return (shmemx_path_info_t){
+            .link = SHMEMX_LINK_SAME_GPU, .native_atomics = 1, .via = "same GPU"};
     case FSH_LINK_NVLINK:
-        return (shmemx_path_info_t){.link = SHMEMX_LINK_NVLINK, .native_atomics = 1, .via = "NVLink"};
+        return (shmemx_path_info_t){
+            .link = SHMEMX_LINK_NVLINK, .native_atomics = 1, .via = "NVLink"};
     case FSH_LINK_PCIE:
         return (shmemx_path_info_t){.link = SHMEMX_LINK_PCIE, .via = "PCIe"};
     case FSH_LINK_NO_ACCESS:
-        return (shmemx_path_info_t){.link = SHMEMX_LINK_SHARED_MEMORY, .via = "shared memory",
-                                    .why = "the CUDA driver allows no peer access between the two GPUs"};
+        return (shmemx_path_info_t){
+            .link = SHMEMX_LINK_SHARED_MEMORY,
+            .via = "shared memory",
+            .why = "the CUDA driver allows no peer access between the two GPUs"};
     default:
-        return (shmemx_path_info_t){.link = SHMEMX_LINK_SHARED_MEMORY, .via = "shared memory",
-                                    .why = "one PE cannot see the other's GPU; give all PEs of a node the same CUDA_VISIBLE_DEVICES"};
+        return (shmemx_path_info_t){.link = SHMEMX_LINK_SHARED_MEMORY,
+                                    .via = "shared memory",
+                                    .why = "one PE cannot see the other's GPU; give all PEs of a "
+                                           "node the same CUDA_VISIBLE_DEVICES"};
     }
 }
 
 static shmemx_path_info_t describe_messages(const char *call, enum fsh_kind kind, int pe) {
     struct fsh_net_path net = fsh_net_path_to(call, pe, kind);
-    shmemx_path_info_t info = {.link = fsh_job.seat[pe] ? SHMEMX_LINK_SHARED_MEMORY : SHMEMX_LINK_NETWORK};
-    snprintf(info.via, sizeof info.via, "%s%s%s", net.transport, net.device[0] ? " on " : "", net.device);
+    shmemx_path_info_t info = {.link = fsh_job.seat[pe] ? SHMEMX_LINK_SHARED_MEMORY
+                                                        : SHMEMX_LINK_NETWORK};
+    snprintf(info.via, sizeof info.via, "%s%s%s", net.transport, net.device[0] ? " on " : "",
+             net.device);
     if (fsh_job.seat[pe])
         snprintf(info.why, sizeof info.why, "%s", net.why);
     else
         snprintf(info.why, sizeof info.why, "the PE is on another node%s%s%s",
-                 fsh_settings.pes_per_node ? " by FARSHMEM_PES_PER_NODE" : "", net.why ? ", and " : "",
-                 net.why ? net.why : "");
+                 fsh_settings.pes_per_node ? " by FARSHMEM_PES_PER_NODE" : "",
+                 net.why ? ", and " : "", net.why ? net.why : "");
     return info;
 }
 
 shmemx_path_info_t fsh_describe_path(const char *call, enum fsh_kind kind, int pe) {
-    shmemx_path_info_t info = {.link = SHMEMX_LINK_SHARED_MEMORY, .native_atomics = 1, .via = "shared memory"};
+    shmemx_path_info_t info = {
+        .link = SHMEMX_LINK_SHARED_MEMORY, .native_atomics = 1, .via = "shared memory"};
     if (kind == FSH_GPU_HEAP && fsh_job.seat[pe])
         info = describe_gpu_mate(pe);
     else if (!is_mapped(kind, pe))

@@ -52,7 +52,8 @@ void fsh_enqueue_put(const char *call, struct farshmem_stream_transfer put, fsh_
         fsh_cuda_copy(call, mapped_copy(call, put.dest, put.pe), put.source, put.bytes, stream);
         put.bytes = 0;
     }
-    if (put.bytes || put.sig_addr) launch(call, kernels.put, 1, put.bytes ? THREADS : 1, &put, stream);
+    if (put.bytes || put.sig_addr)
+        launch(call, kernels.put, 1, put.bytes ? THREADS : 1, &put, stream);
 }
 
 void fsh_enqueue_get(const char *call, struct farshmem_stream_transfer get, fsh_stream stream) {
@@ -64,8 +65,8 @@ void fsh_enqueue_get(const char *call, struct farshmem_stream_transfer get, fsh_
 
 void fsh_enqueue_strided(const char *call, struct farshmem_stream_strides job, fsh_stream stream) {
     size_t blocks = is_mapped(job.pe) ? 1 + job.count / ELEMENTS_PER_BLOCK : 1;
-    launch(call, kernels.strided, blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, THREADS, &job,
-           stream);
+    launch(call, kernels.strided, blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, THREADS,
+           &job, stream);
 }
 
 void fsh_enqueue_value(const char *call, struct farshmem_stream_value put, fsh_stream stream) {

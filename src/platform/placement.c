@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/job.h"
+#include "base/settings.h"
 #include "platform/cuda/device.h"
 #include "platform/hwloc/topology.h"
 
@@ -18,6 +19,8 @@ static atomic_bool expects_gpu;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char gpu[FSH_BUS_ID_BYTES]; /* empty: none */
+
+int fsh_local_rank(void) { return fsh_settings.pes_per_node ? fsh_job.my_pe : fsh_job.node_rank; }
 
 void fsh_placement_expect_gpu(void) { expects_gpu = true; }
 
@@ -41,7 +44,7 @@ static void foresee_gpu(void) {
     int ordinal = fsh_cuda_current_device();
     if ((ordinal < 0 && !expects_gpu) || !fsh_cuda_load(&reason)) return;
     struct fsh_cuda_device device;
-    fsh_cuda_describe(ordinal >= 0 ? ordinal : fsh_job.local_rank % fsh_cuda_device_count(), &device);
+    fsh_cuda_describe(ordinal >= 0 ? ordinal : fsh_local_rank() % fsh_cuda_device_count(), &device);
     fsh_placement_set_gpu(device.bus_id);
 }
 
@@ -60,7 +63,8 @@ bool fsh_nic_is_active(const char *name) {
     glob_t ports;
     if (glob(pattern, 0, NULL, &ports) != 0) return false;
     bool is_active = false;
-    for (size_t i = 0; i < ports.gl_pathc && !is_active; i++) is_active = says_active(ports.gl_pathv[i]);
+    for (size_t i = 0; i < ports.gl_pathc && !is_active; i++)
+        is_active = says_active(ports.gl_pathv[i]);
     globfree(&ports);
     return is_active;
 }
@@ -82,7 +86,8 @@ const char *fsh_nearest_nic(void) {
     char bus_id[FSH_BUS_ID_BYTES];
     cpu_set_t cpus = {{0}};
     sched_getaffinity(0, sizeof cpus, &cpus);
-    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_job.local_rank, fsh_nic_is_active};
+    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_local_rank(),
+                                    fsh_nic_is_active};
     const char *nearest = fsh_topology_nearest_nic(topology, &seeker);
     snprintf(name, sizeof name, "%s", nearest ? nearest : "");
     fsh_topology_free(topology);
@@ -102,7 +107,8 @@ static bool find_cpus_near_gpu(cpu_set_t *cpus) {
 /* Says whether it has changed the binding, and gives the old one. */
 static bool narrow_binding(cpu_set_t *allowed) {
     cpu_set_t near;
-    if (!find_cpus_near_gpu(&near) || sched_getaffinity(0, sizeof *allowed, allowed) != 0) return false;
+    if (!find_cpus_near_gpu(&near) || sched_getaffinity(0, sizeof *allowed, allowed) != 0)
+        return false;
     CPU_AND(&near, &near, allowed);
     return CPU_COUNT(&near) > 0 && sched_setaffinity(0, sizeof near, &near) == 0;
 }

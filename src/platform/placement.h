@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* What spreads PEs over GPUs and NICs. It goes on counting through made-up nodes. */
+int fsh_local_rank(void);
+
 /* The machine's RDMA devices, and whether one has a port that is up. */
 void fsh_for_each_nic(void (*visit)(const char *name));
 bool fsh_nic_is_active(const char *name);

@@ -17,7 +17,8 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool fsh_is_gpu_memory(const void *address) {
-    if (atomic_load_explicit(&fsh_segments[FSH_GPU_HEAP].size, memory_order_acquire) == 0) return false;
+    if (atomic_load_explicit(&fsh_segments[FSH_GPU_HEAP].size, memory_order_acquire) == 0)
+        return false;
     enum fsh_kind kind = fsh_kind_of(address);
     if (kind != FSH_KINDS) return kind == FSH_GPU_HEAP;
     return !fsh_cuda_is_on_host(fsh_place_of(address));
@@ -53,7 +54,8 @@ static void move(const char *call, struct farshmem_copy copy, enum fsh_completio
     enum fsh_cuda_place to = fsh_place_of(copy.to), from = fsh_place_of(copy.from);
     bool is_small = copy.bytes <= SMALL_BYTES;
 
-    if (is_small && how == FSH_NONBLOCKING && fsh_cuda_is_for_kernels(to) && fsh_cuda_is_for_kernels(from)) {
+    if (is_small && how == FSH_NONBLOCKING && fsh_cuda_is_for_kernels(to) &&
+        fsh_cuda_is_for_kernels(from)) {
         fsh_gpu_queue_gather(call, copy);
     } else if (is_small && fsh_cuda_is_on_host(from) && fsh_is_gpu_heap(copy.to)) {
         write_small(call, copy, how);
@@ -119,7 +121,8 @@ static void move_strided(const char *call, struct farshmem_strided_copy copy) {
     if (fsh_cuda_is_for_kernels(to) && fsh_cuda_is_for_kernels(from)) {
         fsh_gpu_queue_copy_strided(call, copy);
     } else if (copy.piece <= SMALL_BYTES &&
-               ((fsh_cuda_is_on_host(from) && fsh_cuda_is_for_kernels(to)) || (fsh_cuda_is_on_host(to) && fsh_cuda_is_for_kernels(from)))) {
+               ((fsh_cuda_is_on_host(from) && fsh_cuda_is_for_kernels(to)) ||
+                (fsh_cuda_is_on_host(to) && fsh_cuda_is_for_kernels(from)))) {
         size_t most = FSH_GPU_STAGE_BYTES / copy.piece;
         for (size_t first = 0; first < copy.count; first += most)
             move_through_staging(call, part_of(copy, first, most), fsh_cuda_is_for_kernels(to));
@@ -155,8 +158,9 @@ void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, vo
     } else if (atomic.op == FARSHMEM_ATOMIC_SET && !fetched) {
         fsh_gpu_queue_store(call, target, atomic.operand, atomic.width);
     } else {
-        fsh_gpu_queue_update(call, (struct farshmem_word_update){target, atomic.operand, atomic.compare,
-                                                                 atomic.op, atomic.width});
+        fsh_gpu_queue_update(call,
+                             (struct farshmem_word_update){target, atomic.operand, atomic.compare,
+                                                           atomic.op, atomic.width});
         if (fetched) old = fsh_gpu_queue_drain(call);
     }
     pthread_mutex_unlock(&lock);

@@ -94,8 +94,8 @@ static struct fsh_cuda_store ticket_store(void) {
 /* The acquire pairs with the release of the ticket, by the stream or by a kernel. */
 static void await_ticket(const char *call) {
     struct fsh_waiter waiter = {0};
-    for (unsigned pauses = 1; __atomic_load_n(&pinned->receipt.ticket, __ATOMIC_ACQUIRE) != last_ticket;
-         pauses++) {
+    for (unsigned pauses = 1;
+         __atomic_load_n(&pinned->receipt.ticket, __ATOMIC_ACQUIRE) != last_ticket; pauses++) {
         /* No ticket comes once a kernel has crashed, and only the driver knows that. */
         if (pauses % PAUSES_PER_QUERY == 0) fsh_cuda_stream_is_idle(call, stream);
         if (fsh_pause(&waiter))
@@ -107,7 +107,8 @@ static void await_ticket(const char *call) {
 uint64_t fsh_gpu_queue_drain(const char *call) {
     fsh_gpu_queue_send_gathered(call);
     if (fsh_gpu_queue_is_busy()) {
-        if (!ends_with_ticket) fsh_cuda_store(call, (struct fsh_cuda_store[]){ticket_store()}, 1, stream);
+        if (!ends_with_ticket)
+            fsh_cuda_store(call, (struct fsh_cuda_store[]){ticket_store()}, 1, stream);
         await_ticket(call);
     }
     staged_bytes = n_copies = n_sent = 0;

@@ -1,7 +1,7 @@
 #include "transport/transport.h"
 
 #include "base/report.h"
-#include "core/gpu_routes.h"
+#include "memory/gpu_heap.h"
 #include "transport/gpu_access.h"
 #include "transport/mapped.h"
 #include "transport/net.h"

@@ -150,6 +150,11 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *primary, CUdevice device) {
     return check_device(device) ? check_device(device) : give(primary, &contexts[device]);
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) {
+    *flags = 0;
+    return check_device(device) ? check_device(device) : give(is_active, 1);
+}
+
 CUresult cuCtxGetCurrent(CUcontext *current) {
     return initialised ? give(current, context) : CUDA_ERROR_NOT_INITIALIZED;
 }

@@ -2,6 +2,6 @@
 // clang-format off
 #include <shmemx.h>
 
-#include "core/on_stream.h"
+#include "api/on_stream.h"
 
 void shmemx_quiet_on_stream(shmemx_stream_t stream) { fsh_stream_quiet(__func__, stream); }

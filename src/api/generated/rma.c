@@ -5,7 +5,7 @@
 #include "api/bits.h"
 #include "api/rma.h"
 #include "core/context.h"
-#include "core/on_stream.h"
+#include "api/on_stream.h"
 
 void shmem_float_p(float *dest, float value, int pe) { fsh_put_scalar(__func__, dest, fsh_bits_of_float(value), sizeof(float), pe); }
 void shmem_double_p(double *dest, double value, int pe) { fsh_put_scalar(__func__, dest, fsh_bits_of_double(value), sizeof(double), pe); }

@@ -3,7 +3,7 @@
 #include <shmemx.h>
 
 #include "api/waits.h"
-#include "core/on_stream.h"
+#include "api/on_stream.h"
 
 void shmem_short_wait_until(short *ivar, int cmp, short cmp_value) { fsh_wait_until(__func__, ivar, cmp, (uint64_t)cmp_value, FARSHMEM_INT16); }
 void shmem_ushort_wait_until(unsigned short *ivar, int cmp, unsigned short cmp_value) { fsh_wait_until(__func__, ivar, cmp, (uint64_t)cmp_value, FARSHMEM_UINT16); }

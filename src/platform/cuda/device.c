@@ -51,8 +51,9 @@ void fsh_cuda_describe(int ordinal, struct fsh_cuda_device *device) {
             has(handle, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
             has(handle, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED),
         .rdma_capable = has(handle, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED),
-        .orders_rdma_writes = attribute(handle, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
-                              CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER,
+        .orders_rdma_writes =
+            attribute(handle, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
+            CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER,
         .under_mps = is_under_mps(handle),
     };
     CUuuid uuid = {0};
@@ -69,7 +70,7 @@ struct fsh_cuda_link fsh_cuda_link(int from_ordinal, int to_ordinal) {
     int access = 0, atomics = 0;
     fsh_driver.cuDeviceCanAccessPeer(&access, from, to);
     if (access)
-        fsh_driver.cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
-                                           from, to);
+        fsh_driver.cuDeviceGetP2PAttribute(
+            &atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, from, to);
     return (struct fsh_cuda_link){.access = access != 0, .atomics = atomics != 0};
 }

@@ -21,11 +21,12 @@ static const char *text_of(CUresult result) {
 }
 
 bool fsh_driver_succeeded(CUresult result, const char *what, const char **reason) {
-    static _Thread_local char text[200];
-    if (result == CUDA_SUCCESS) return true;
-    snprintf(text, sizeof text, "%s: %s", what, text_of(result));
-    *reason = text;
-    return false;
+    if (result != CUDA_SUCCESS) *reason = fsh_reason("%s: %s", what, text_of(result));
+    return result == CUDA_SUCCESS;
+}
+
+void fsh_driver_require_enqueued(const char *call, CUresult result, const char *what) {
+    if (result != CUDA_ERROR_DEINITIALIZED) fsh_driver_require(call, result, what);
 }
 
 void fsh_driver_require(const char *call, CUresult result, const char *what) {
@@ -96,7 +97,8 @@ static void keep_primary_context(CUdevice device) {
 bool fsh_cuda_adopt_context(int local_rank, const char **reason) {
     if (!fsh_driver_succeeded(fsh_driver.cuCtxGetCurrent(&adopted), "cuCtxGetCurrent", reason))
         return false;
-    if (!adopted && !open_primary_context(local_rank % fsh_cuda_device_count(), reason)) return false;
+    if (!adopted && !open_primary_context(local_rank % fsh_cuda_device_count(), reason))
+        return false;
 
     CUdevice device = 0;
     if (!fsh_driver_succeeded(fsh_driver.cuCtxGetDevice(&device), "cuCtxGetDevice", reason))

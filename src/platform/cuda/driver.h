@@ -19,8 +19,8 @@
     X(cuDeviceCanAccessPeer)                                                                       \
     X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDevicePrimaryCtxRetain)                                                                    \
-    X(cuDevicePrimaryCtxGetState) \
-    X(cuCtxSynchronize) \
+    X(cuDevicePrimaryCtxGetState)                                                                  \
+    X(cuCtxSynchronize)                                                                            \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxSetCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \
@@ -71,11 +71,15 @@ void fsh_driver_leave(struct fsh_driver_scope *scope);
 
 /* Any thread may call the library, with any context current or while it captures a graph. From here
  * to the end of the block it has the PE's context, and does not disturb other streams' captures. */
-#define FSH_IN_CONTEXT \
-    __attribute__((cleanup(fsh_driver_leave), unused)) struct fsh_driver_scope scope = fsh_driver_enter()
+#define FSH_IN_CONTEXT                                                                             \
+    __attribute__((cleanup(fsh_driver_leave), unused)) struct fsh_driver_scope scope =             \
+        fsh_driver_enter()
 
 /* Whether `result` is a success; if not, gives "what: the driver's text" as the reason. */
 bool fsh_driver_succeeded(CUresult result, const char *what, const char **reason);
 
 /* Ends the job unless `result` is a success. */
 void fsh_driver_require(const char *call, CUresult result, const char *what);
+
+/* The same, unless the driver has shut down: the library's threads run on while a program exits. */
+void fsh_driver_require_enqueued(const char *call, CUresult result, const char *what);

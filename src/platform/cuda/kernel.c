@@ -56,9 +56,10 @@ bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes) {
 void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct fsh_launch launch,
                      void **arguments) {
     FSH_IN_CONTEXT;
-    CUresult result = fsh_driver.cuLaunchKernel(kernel, launch.blocks, 1, 1, launch.threads, 1, 1,
-                                                launch.shared_bytes, launch.stream, arguments, NULL);
-    fsh_driver_require(call, result, "launching a kernel");
+    CUresult result =
+        fsh_driver.cuLaunchKernel(kernel, launch.blocks, 1, 1, launch.threads, 1, 1,
+                                  launch.shared_bytes, launch.stream, arguments, NULL);
+    fsh_driver_require_enqueued(call, result, "launching a kernel");
 }
 
 void *fsh_cuda_global(fsh_module module, const char *name) {

@@ -114,7 +114,8 @@ static int map_and_export(char *at, size_t bytes, CUmemGenericAllocationHandle c
                           const char **reason) {
     int descriptor = -1;
     if (map(at, bytes, chunk, reason)) {
-        CUresult result = fsh_driver.cuMemExportToShareableHandle(&descriptor, chunk, DESCRIPTOR, 0);
+        CUresult result =
+            fsh_driver.cuMemExportToShareableHandle(&descriptor, chunk, DESCRIPTOR, 0);
         if (fsh_driver_succeeded(result, "exporting GPU memory as a descriptor", reason)) {
             fcntl(descriptor, F_SETFD, FD_CLOEXEC);
         } else {

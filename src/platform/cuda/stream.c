@@ -9,7 +9,8 @@ fsh_stream fsh_cuda_stream_create(const char *call) {
     int lowest = 0, highest = 0;
     fsh_driver.cuCtxGetStreamPriorityRange(&lowest, &highest);
     CUstream stream = NULL;
-    CUresult result = fsh_driver.cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, highest);
+    CUresult result =
+        fsh_driver.cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, highest);
     fsh_driver_require(call, result, "making a stream");
     return stream;
 }
@@ -30,7 +31,8 @@ bool fsh_cuda_stream_is_idle(const char *call, fsh_stream stream) {
 bool fsh_cuda_stream_is_capturing(const char *call, fsh_stream stream) {
     FSH_IN_CONTEXT;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    fsh_driver_require(call, fsh_driver.cuStreamIsCapturing(stream, &status), "querying the stream");
+    fsh_driver_require(call, fsh_driver.cuStreamIsCapturing(stream, &status),
+                       "querying the stream");
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
@@ -43,7 +45,7 @@ void fsh_cuda_stream_wait(const char *call, fsh_stream stream) {
 void fsh_cuda_copy(const char *call, void *to, const void *from, size_t bytes, fsh_stream stream) {
     FSH_IN_CONTEXT;
     CUresult result = fsh_driver.cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, bytes, stream);
-    fsh_driver_require(call, result, "a copy");
+    fsh_driver_require_enqueued(call, result, "a copy");
 }
 
 void fsh_cuda_zero(const char *call, void *to, size_t bytes, fsh_stream stream) {

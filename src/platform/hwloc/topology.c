@@ -13,11 +13,13 @@ struct nics {
 
 fsh_topology *fsh_topology_load(const char *xml) {
     /* These start GPU drivers or move the calling thread, and tell nothing that is needed here. */
-    static const char *const unwanted[] = {"cuda", "nvml", "opencl", "gl", "rsmi", "levelzero", "x86"};
+    static const char *const unwanted[] = {"cuda", "nvml",      "opencl", "gl",
+                                           "rsmi", "levelzero", "x86"};
     hwloc_topology_t topology = NULL;
     if (hwloc_topology_init(&topology) != 0) return NULL;
     for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
-        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, unwanted[i]);
+        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                      unwanted[i]);
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
 
     if ((xml && hwloc_topology_set_xmlbuffer(topology, xml, (int)strlen(xml) + 1) != 0) ||
@@ -37,7 +39,8 @@ static bool is_inside(hwloc_obj_t object, hwloc_obj_t ancestor) {
 
 /* Those under the closest ancestor that has any. hwloc's own search for a common ancestor crashes
  * on PCI devices at different depths. */
-static struct nics nics_nearest(fsh_topology *topology, hwloc_obj_t start, const struct fsh_nic_seeker *seeker) {
+static struct nics nics_nearest(fsh_topology *topology, hwloc_obj_t start,
+                                const struct fsh_nic_seeker *seeker) {
     struct nics nics = {.count = 0};
     for (hwloc_obj_t ancestor = start; ancestor && nics.count == 0; ancestor = ancestor->parent)
         for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(topology, device));)
@@ -48,7 +51,8 @@ static struct nics nics_nearest(fsh_topology *topology, hwloc_obj_t start, const
 }
 
 static bool is_gpu(hwloc_obj_t device) {
-    return device->attr->pcidev.vendor_id == NVIDIA && device->attr->pcidev.class_id >> 8 == DISPLAY_CLASS;
+    return device->attr->pcidev.vendor_id == NVIDIA &&
+           device->attr->pcidev.class_id >> 8 == DISPLAY_CLASS;
 }
 
 /* GPUs that have the same nearest NICs take them in turn, and so do further PEs on those GPUs. */
@@ -78,7 +82,8 @@ static hwloc_obj_t object_around(fsh_topology *topology, const cpu_set_t *cpus) 
 
 const char *fsh_topology_nearest_nic(fsh_topology *topology, const struct fsh_nic_seeker *seeker) {
     hwloc_obj_t gpu = seeker->gpu ? hwloc_get_pcidev_by_busidstring(topology, seeker->gpu) : NULL;
-    struct nics nics = nics_nearest(topology, gpu ? gpu : object_around(topology, seeker->cpus), seeker);
+    struct nics nics =
+        nics_nearest(topology, gpu ? gpu : object_around(topology, seeker->cpus), seeker);
     if (nics.count == 0) return NULL;
     int turn = gpu ? turn_of(topology, gpu, &nics, seeker) : seeker->local_rank;
     return nics.each[turn % nics.count]->name;
