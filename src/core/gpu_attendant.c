@@ -18,7 +18,7 @@
 #include "transport/ring.h"
 
 #define DRAINING "applying other PEs' operations"
-#define STALL_NS (5 * FSH_SECOND)
+#define STALL_NS ((uint64_t)5 * FSH_SECOND)
 
 enum { DRAIN_THREADS = 512, KERNELS_LEAVE_NS = 50000000 };
 
