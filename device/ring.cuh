@@ -39,7 +39,7 @@ FARSHMEM_INLINE uint64_t reserve(const char *call, unsigned slots, unsigned byte
             store_release(&state.counters->ring_freed, load_acquire(&state.ring->freed));
         else
             __nanosleep(500);
-        if (spinner.pause()) fail(call, FARSHMEM_FAULT_NETWORK, int64_t{-1});
+        if (spinner.pause()) fail(call, FARSHMEM_FAULT_NETWORK, uint64_t(-1));
     }
 }
 
