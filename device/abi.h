@@ -29,7 +29,7 @@ enum farshmem_atomic_op {
 enum {
     FARSHMEM_ROUTE_SEAT = 0x0fff,
     FARSHMEM_ROUTE_MAPPED = 0x1000,
-    FARSHMEM_ROUTE_ATOMICS = 0x2000, /* native atomics, between every pair that maps that heap */
+    FARSHMEM_ROUTE_ATOMICS = 0x2000, /* atomics on that heap are native; always so for its owner */
     FARSHMEM_ROUTE_RDMA = 0x4000,
     FARSHMEM_ROUTE_PCIE = 0x8000 /* mapped, but reads are slower than writes */
 };
@@ -68,8 +68,7 @@ struct farshmem_counters {
     uint64_t ring_reserved, pad1[15];
     uint64_t ring_freed, pad2[15]; /* the last value that was read from the ring itself */
     uint64_t ring_fenced, ring_quieted, pad3[14];
-    uint64_t inbox_applied;
-    uint32_t inbox_lock, pad4[29];
+    uint32_t inbox_applied, inbox_lock, pad4[30];
 };
 
 /* Each module has a copy in constant memory: zero until the GPU side starts, then fixed until

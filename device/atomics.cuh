@@ -9,9 +9,6 @@
 
 namespace farshmem {
 
-FARSHMEM_INLINE unsigned code_op(uint32_t code) { return code >> FARSHMEM_CODE_OP_SHIFT & 7; }
-FARSHMEM_INLINE unsigned code_bytes(uint32_t code) { return code >> FARSHMEM_CODE_BYTES_SHIFT; }
-
 // Plain loads and stores need no native atomics.
 FARSHMEM_INLINE bool allows(unsigned route, bool is_plain) {
     return route & FARSHMEM_ROUTE_MAPPED && (is_plain || route & FARSHMEM_ROUTE_ATOMICS);
@@ -20,27 +17,37 @@ FARSHMEM_INLINE bool allows(unsigned route, bool is_plain) {
 // A store or an atomic that fetches nothing, as a slot's code describes it.
 FARSHMEM_OUTLINE void send_word(const char *call, void *dest, uint64_t operand, int pe,
                                 uint32_t code) {
-    const unsigned route = route_to(call, pe), op = code_op(code), width = code_bytes(code);
-    const bool is_store = op == FARSHMEM_ATOMIC_SET;
+    Posting posting{call, pe, code, heap_offset(dest), operand, 0};
+    const unsigned route = route_to(call, pe);
     // A signal releases what went by stores, to the acquire in the target's wait.
-    if (code & FARSHMEM_CODE_SIGNAL && route & FARSHMEM_ROUTE_MAPPED) fence_system();
-    if (!allows(route, is_store))
-        post(uint32_t(reserve_slot(call)), code, pe, heap_offset(dest), operand);
-    else if (is_store)
-        store_word(routed_address(dest, route), width, operand);
-    else
-        update_word(op, width, routed_address(dest, route), operand, 0);
+    if (posting.code & FARSHMEM_CODE_SIGNAL && route & FARSHMEM_ROUTE_MAPPED) fence_system();
+    const unsigned op = code_op(posting.code), width = code_bytes(posting.code);
+    if (allows(route, op == FARSHMEM_ATOMIC_SET)) {
+        char *at = routed_address(state.heap + posting.offset, route);
+        if (op == FARSHMEM_ATOMIC_SET) return store_word(at, width, posting.operand);
+        update_word(op, width, at, posting.operand, 0);
+    } else {
+        posting.reserve_together();
+        posting.post();
+    }
 }
 
 FARSHMEM_OUTLINE uint64_t fetch_word(const char *call, void *dest, uint64_t operand,
                                      uint64_t compare, int pe, uint32_t code) {
-    const unsigned route = route_to(call, pe), op = code_op(code);
+    Posting posting{call, pe, code | FARSHMEM_CODE_ANSWERED, heap_offset(dest), operand, 0};
+    const Parked<uint64_t> comparand = compare;
+    const unsigned route = route_to(call, pe), op = code_op(posting.code);
     if (allows(route, op == FARSHMEM_ATOMIC_FETCH))
-        return update_word(op, code_bytes(code), routed_address(dest, route), operand, compare);
-    const auto ticket = uint32_t(reserve_slot(call));
-    if (op == FARSHMEM_ATOMIC_COMPARE_SWAP)
-        store_relaxed(&slot_at(ticket)->extra, {FARSHMEM_TAG_COMPARAND, 0, compare});
-    return ask(call, ticket, code, pe, heap_offset(dest), operand);
+        return update_word(op, code_bytes(posting.code),
+                           routed_address(state.heap + posting.offset, route), posting.operand,
+                           comparand);
+    posting.reserve_together();
+    if (code_op(posting.code) == FARSHMEM_ATOMIC_COMPARE_SWAP)
+        store_relaxed(&posting.slot()->extra, {FARSHMEM_TAG_COMPARAND, 0, comparand});
+    posting.post();
+    const uint64_t old = posting.await_answer();
+    posting.retire();
+    return old;
 }
 
 template <class T>

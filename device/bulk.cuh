@@ -89,8 +89,7 @@ FARSHMEM_INLINE bool try_bulk_copy(void *dest, const void *origin, size_t bytes,
     if (bytes < BULK_LEAST_BUFFER || (to - from) % 16 || !__isGlobal(to) || !__isGlobal(from))
         return false;
     const unsigned head = -reinterpret_cast<uintptr_t>(to) % 16, tail = (bytes - head) % 16;
-    if (head) copy_edge<G, source>(to, from, head);
-    if (tail) copy_edge<G, source>(to + bytes - tail, from + bytes - tail, tail);
+    if (head | tail) copy_ends<G, source>(to, from, bytes, head, tail);
     if (G::rank() == 0)
         BulkPipeline(buffer, buffer_bytes).copy(to + head, from + head, bytes - head - tail);
     return true;

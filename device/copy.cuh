@@ -18,13 +18,17 @@ template <Source source, class W> FARSHMEM_INLINE W read(const W *at) {
 }
 
 // Calls store(i, load(i)) for each i below `count`, with `depth` loads in flight in each thread.
+// A warp takes a tile at a time, so that a batch's addresses differ by constants and cost no
+// registers.
 template <class G, int depth, class Load, class Store>
 FARSHMEM_INLINE void in_batches(size_t count, Load load, Store store) {
-    const unsigned step = G::size();
+    constexpr unsigned step = G::abreast;
     FARSHMEM_NO_UNROLL
-    for (size_t first = G::rank(); first < count; first += size_t{depth} * step) {
-        const auto left = unsigned(lesser(count - first, size_t{depth} * step));
-        decltype(load(first)) held[depth];
+    for (size_t turn = G::rank();; turn += G::size()) {
+        const size_t first = (turn - turn % step) * depth + turn % step;
+        if (first >= count) return;
+        const auto left = unsigned(lesser(count - first, depth * step));
+        decltype(load(first)) held[depth] = {};
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
             if (k * step < left) held[k] = load(first + size_t{k} * step);
@@ -90,38 +94,37 @@ FARSHMEM_INLINE void copy_narrow(char *to, const char *from, size_t bytes) {
     copy_words<G, source, uint8_t, WORDS_IN_FLIGHT>(to, from, bytes);
 }
 
+// Copies the first `head` and the last `tail` bytes.
 template <class G, Source source>
-FARSHMEM_OUTLINE void copy_edge(char *to, const char *from, unsigned bytes) {
-    copy_narrow<G, source>(to, from, bytes);
+FARSHMEM_INLINE void copy_ends(char *to, const char *from, size_t bytes, unsigned head,
+                               unsigned tail) {
+    FARSHMEM_NO_UNROLL
+    for (int end = 0; end < 2; end++) {
+        const size_t at = end ? bytes - tail : 0;
+        copy_narrow<G, source>(to + at, from + at, end ? tail : head);
+    }
 }
 
-// Peels both ends until the rest is stored as vectors. No load strays outside the source.
-template <class G, Source source>
-FARSHMEM_OUTLINE void copy_ragged(char *to, const char *from, size_t bytes) {
-    if (bytes < 64 + WORDS_IN_FLIGHT * G::size()) return copy_edge<G, source>(to, from, bytes);
-
-    unsigned head = -reinterpret_cast<uintptr_t>(to) % 16;
-    const unsigned skew = reinterpret_cast<uintptr_t>(from + head) % 16;
-    if (head < skew) head += 16;
-    unsigned tail = (bytes - head) % 16;
-    if (skew && tail < 16 - skew) tail += 16;
-
-    copy_edge<G, source>(to, from, head);
-    copy_edge<G, source>(to + bytes - tail, from + bytes - tail, tail);
-    to += head, from += head, bytes -= head + tail;
-    if (skew)
-        copy_skewed<G, source>(to, from, bytes, skew);
-    else
-        copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
-}
-
-// Each thread of the group copies its share. The caller synchronises the group.
+// Each thread of the group copies its share, and the caller synchronises the group. The ends are
+// peeled until the rest can be stored as vectors, with no load outside the source.
+// It is out of line so that its loop invariants do not pile up in the registers of a caller's loop.
 template <class G, Source source = OWN>
-FARSHMEM_INLINE void copy(void *to, const void *from, size_t bytes) {
-    if (misalignment(to, from, bytes) == 0)
-        copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
-    else
-        copy_ragged<G, source>(static_cast<char *>(to), static_cast<const char *>(from), bytes);
+FARSHMEM_OUTLINE void copy(void *dest, const void *origin, size_t bytes) {
+    auto *to = static_cast<char *>(dest);
+    const auto *from = static_cast<const char *>(origin);
+    if (FARSHMEM_UNLIKELY(misalignment(to, from, bytes))) {
+        unsigned head = -reinterpret_cast<uintptr_t>(to) % 16;
+        const unsigned skew = reinterpret_cast<uintptr_t>(from + head) % 16;
+        if (head < skew) head += 16;
+        unsigned tail = (bytes - head) % 16;
+        if (skew && tail < 16 - skew) tail += 16;
+        if (bytes < 64 + WORDS_IN_FLIGHT * G::size()) head = bytes, tail = 0;
+
+        copy_ends<G, source>(to, from, bytes, head, tail);
+        to += head, from += head, bytes -= head + tail;
+        if (skew) return copy_skewed<G, source>(to, from, bytes, skew);
+    }
+    copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
 }
 
 } // namespace farshmem

@@ -2,8 +2,7 @@
 // job.
 #pragma once
 
-#include "primitives.cuh"
-#include "state.cuh"
+#include "parked.cuh"
 
 #if !defined(__CUDACC_RTC__) && !defined(FARSHMEM_EMULATED)
 // What assert() calls in device code. Unlike the macro, it stays under NDEBUG.
@@ -28,22 +27,29 @@ namespace farshmem {
 
 // Threads leave by exiting, since a trap would take down every process under the same MPS server.
 FARSHMEM_INLINE void exit_if_ending() {
-    if (load_relaxed(&state.mailbox->ending)) exit_thread();
+    if (load_relaxed(&afresh(state.mailbox)->ending)) exit_thread();
 }
 
-[[noreturn]] FARSHMEM_OUTLINE void fail(const char *call, farshmem_fault_kind kind, uint64_t a = 0,
-                                        uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
-                                        uint64_t e = 0) {
+[[noreturn]] FARSHMEM_INLINE void fail_here(const char *call, farshmem_fault_kind kind,
+                                            uint64_t a = 0, uint64_t b = 0, uint64_t c = 0,
+                                            uint64_t d = 0, uint64_t e = 0) {
     if (!state.mailbox) fail_unstarted(call);
     if (raw::exchange(&state.counters->fault_claimed, 1U) == 0) {
-        auto &fault = state.mailbox->fault;
-        fault.values[0] = a, fault.values[1] = b, fault.values[2] = c;
-        fault.values[3] = d, fault.values[4] = e;
-        fault.block[0] = blockIdx.x, fault.block[1] = blockIdx.y, fault.block[2] = blockIdx.z;
-        fault.thread[0] = threadIdx.x, fault.thread[1] = threadIdx.y, fault.thread[2] = threadIdx.z;
+        volatile auto &fault = state.mailbox->fault;
+        fault.values[0] = a;
+        fault.values[1] = b;
+        fault.values[2] = c;
+        fault.values[3] = d;
+        fault.values[4] = e;
+        fault.block[0] = blockIdx.x;
+        fault.block[1] = blockIdx.y;
+        fault.block[2] = blockIdx.z;
+        fault.thread[0] = threadIdx.x;
+        fault.thread[1] = threadIdx.y;
+        fault.thread[2] = threadIdx.z;
         FARSHMEM_NO_UNROLL
         for (unsigned i = 0; i + 1 < sizeof fault.call && call[i]; i++) fault.call[i] = call[i];
-        store_release(&fault.kind, kind); // pairs with the host's load of `kind`
+        store_release(&state.mailbox->fault.kind, kind); // pairs with the host's load of `kind`
     }
     // The kernel must not seem to succeed, so it ends only once the host has begun to end the job.
     for (;;) {
@@ -52,9 +58,16 @@ FARSHMEM_INLINE void exit_if_ending() {
     }
 }
 
+// abi.h says what the values mean for each kind.
+[[noreturn]] FARSHMEM_OUTLINE void fail(const char *call, farshmem_fault_kind kind, uint64_t a = 0,
+                                        uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
+                                        uint64_t e = 0) {
+    fail_here(call, kind, a, b, c, d, e);
+}
+
 FARSHMEM_INLINE void check_pe(const char *call, int pe) {
     if (unsigned(pe) >= unsigned(state.n_pes))
-        fail(call, FARSHMEM_FAULT_PE, int64_t{pe}, state.n_pes);
+        fail_here(call, FARSHMEM_FAULT_PE, int64_t{pe}, state.n_pes);
 }
 
 FARSHMEM_INLINE uint64_t heap_offset(const void *address) {

@@ -6,6 +6,7 @@
 namespace farshmem {
 
 struct Thread {
+    static constexpr unsigned abreast = 1; // threads whose accesses should be neighbours
     static __device__ unsigned rank() { return 0; }
     static __device__ unsigned size() { return 1; }
     static __device__ void sync() {}
@@ -13,6 +14,7 @@ struct Thread {
 };
 
 struct Block {
+    static constexpr unsigned abreast = 32;
     static __device__ unsigned rank() {
         return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
     }
@@ -22,6 +24,7 @@ struct Block {
 
 // A block's last warp may have fewer than 32 threads.
 struct Warp {
+    static constexpr unsigned abreast = 32;
     static __device__ unsigned rank() { return Block::rank() % 32; }
     static __device__ unsigned size() { return lesser(Block::size() - index() * 32, 32); }
     static __device__ void sync() { __syncwarp(lanes()); }

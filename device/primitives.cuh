@@ -198,33 +198,35 @@ template <class T> FARSHMEM_INLINE void store_release(T *at, Same<T> value) {
 }
 
 // A relaxed atomic on a word of 4 or 8 bytes; returns the old value. A constant `op` folds away.
-template <class W>
-FARSHMEM_INLINE W update(unsigned op, W *at, Same<W> operand, Same<W> compare = 0) {
+// The operands may be parked, and are then read only where they are needed.
+template <class W, class A, class B = int>
+FARSHMEM_INLINE W update(unsigned op, W *at, const A &operand, const B &compare = 0) {
     switch (op) {
     case FARSHMEM_ATOMIC_FETCH:
         return raw::load(at);
     case FARSHMEM_ATOMIC_SET:
-        return raw::exchange(at, operand);
+        return raw::exchange(at, W(operand));
     case FARSHMEM_ATOMIC_ADD:
-        return raw::fetch_add(at, operand);
+        return raw::fetch_add(at, W(operand));
     case FARSHMEM_ATOMIC_AND:
-        return raw::fetch_and(at, operand);
+        return raw::fetch_and(at, W(operand));
     case FARSHMEM_ATOMIC_OR:
-        return raw::fetch_or(at, operand);
+        return raw::fetch_or(at, W(operand));
     case FARSHMEM_ATOMIC_XOR:
-        return raw::fetch_xor(at, operand);
+        return raw::fetch_xor(at, W(operand));
     case FARSHMEM_ATOMIC_COMPARE_SWAP:
-        return raw::compare_swap(at, compare, operand);
+        return raw::compare_swap(at, W(compare), W(operand));
     default:
-        return raw::fetch_add_float(at, operand);
+        return raw::fetch_add_float(at, W(operand));
     }
 }
 
 // The same, where the width is known only at run time.
-FARSHMEM_INLINE uint64_t update_word(unsigned op, unsigned width, void *at, uint64_t operand,
-                                     uint64_t compare) {
+template <class A, class B>
+FARSHMEM_INLINE uint64_t update_word(unsigned op, unsigned width, void *at, const A &operand,
+                                     const B &compare) {
     if (width == 8) return update(op, static_cast<uint64_t *>(at), operand, compare);
-    return update(op, static_cast<uint32_t *>(at), uint32_t(operand), uint32_t(compare));
+    return update(op, static_cast<uint32_t *>(at), operand, compare);
 }
 
 // Stores the low 1, 2, 4 or 8 bytes of `value`.

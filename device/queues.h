@@ -75,9 +75,10 @@ struct farshmem_ring {
 enum farshmem_entry_type {
     FARSHMEM_ENTRY_STORE, /* 1, 2, 4, 8 or 16 aligned bytes, held in the entry */
     FARSHMEM_ENTRY_ATOMIC,
-    FARSHMEM_ENTRY_FETCH, /* the old value replaces the operand */
-    FARSHMEM_ENTRY_WRITE, /* aligned 16-byte vectors, from the staging space */
-    FARSHMEM_ENTRY_READ   /* the same, to the staging space */
+    FARSHMEM_ENTRY_FETCH,           /* the old value replaces the operand */
+    FARSHMEM_ENTRY_WRITE,           /* aligned 16-byte vectors, from the staging space */
+    FARSHMEM_ENTRY_READ,            /* the same, to the staging space */
+    FARSHMEM_ENTRY_OPENS_RUN = 0x80 /* a flag: earlier entries may still be in flight before it */
 };
 
 /* The most that one entry moves: what a warp has in flight at once. */
@@ -91,12 +92,13 @@ struct __attribute__((aligned(16))) farshmem_entry {
     uint64_t data[2]; /* the bytes; the operand and comparand; or the place in the staging space */
 };
 
+/* The counts wrap around. */
 struct farshmem_inbox {
-    uint64_t published; /* entries that the draining kernel may apply */
-    uint64_t invited;   /* entries that a thread waiting in the library should apply */
-    uint64_t pad0[14];
-    uint64_t applied;          /* from the GPU */
-    uint64_t drains, pad1[14]; /* from the GPU: how many draining kernels have ended */
+    uint32_t published; /* entries that the draining kernel may apply */
+    uint32_t invited;   /* entries that a thread waiting in the library should apply */
+    uint32_t pad0[30];
+    uint32_t applied;          /* from the GPU */
+    uint32_t drains, pad1[30]; /* from the GPU: how many draining kernels have ended */
     struct farshmem_entry entries[FARSHMEM_INBOX_ENTRIES];
     unsigned char staging[FARSHMEM_STAGING_BYTES];
 };

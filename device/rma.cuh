@@ -14,8 +14,7 @@ FARSHMEM_INLINE void put_share(const char *call, void *dest, const void *source,
     check_address(call, dest, bytes);
     if (void *mapped = mapped_address(dest, pe); FARSHMEM_LIKELY(mapped))
         return copy<G>(mapped, source, bytes);
-    put_network<G>({call, heap_offset(dest), static_cast<char *>(const_cast<void *>(source)), bytes,
-                    pe, flags});
+    transfer<G, true>(call, dest, source, bytes, pe, flags);
 }
 
 template <class G>
@@ -24,7 +23,7 @@ FARSHMEM_INLINE void get_share(const char *call, void *dest, const void *source,
     check_address(call, source, bytes);
     if (const void *mapped = mapped_address(source, pe); FARSHMEM_LIKELY(mapped))
         return copy<G, FOREIGN>(dest, mapped, bytes);
-    get_network<G>({call, heap_offset(source), static_cast<char *>(dest), bytes, pe, flags});
+    transfer<G, false>(call, source, dest, bytes, pe, flags);
 }
 
 template <class G, uint32_t flags = FARSHMEM_CODE_ANSWERED>

@@ -24,17 +24,16 @@ FARSHMEM_INLINE void copy_strided(void *to, const void *from, ptrdiff_t dst, ptr
     }
 }
 
-// Calls move(transfer) for each block, the group's threads taking turns. Strides are in bytes.
-template <class G, class Move>
-FARSHMEM_INLINE void for_each_block(Transfer first, ptrdiff_t remote_stride, ptrdiff_t local_stride,
-                                    size_t nblocks, Move move) {
-    check_pe(first.call, first.pe);
-    for (size_t i = G::rank(); i < nblocks; i += G::size()) {
-        Transfer block = first;
-        block.offset += ptrdiff_t(i) * remote_stride;
-        block.local += ptrdiff_t(i) * local_stride;
-        move(block);
-    }
+// Each block is a transfer of its own, the group's threads taking turns. Strides are in bytes.
+template <class G, bool is_put>
+FARSHMEM_INLINE void transfer_blocks(const char *call, const void *remote, const void *local,
+                                     ptrdiff_t remote_stride, ptrdiff_t local_stride, size_t bytes,
+                                     size_t nblocks, int pe) {
+    if (nblocks == 0) transfer<Thread, is_put>(call, remote, local, 0, pe, 0); // checks the PE
+    for (size_t i = G::rank(); i < nblocks; i += G::size())
+        transfer<Thread, is_put>(call, displaced(remote, ptrdiff_t(i) * remote_stride),
+                                 displaced(local, ptrdiff_t(i) * local_stride), bytes, pe,
+                                 FARSHMEM_CODE_ANSWERED);
 }
 
 template <size_t width>
@@ -53,10 +52,8 @@ FARSHMEM_INLINE void put_strided(const char *call, void *dest, const void *sourc
     if (void *mapped = mapped_address(dest, pe); FARSHMEM_LIKELY(mapped))
         copy_strided<G, OWN, width>(mapped, source, dst, sst, bsize, nblocks);
     else
-        for_each_block<G>({call, heap_offset(dest), static_cast<char *>(const_cast<void *>(source)),
-                           bsize * width, pe, FARSHMEM_CODE_ANSWERED},
-                          dst * ptrdiff_t{width}, sst * ptrdiff_t{width}, nblocks,
-                          [](const Transfer &block) { put_network<Thread>(block); });
+        transfer_blocks<G, true>(call, dest, source, dst * ptrdiff_t{width}, sst * ptrdiff_t{width},
+                                 bsize * width, nblocks, pe);
     G::sync();
 }
 
@@ -68,10 +65,8 @@ FARSHMEM_INLINE void get_strided(const char *call, void *dest, const void *sourc
     if (const void *mapped = mapped_address(source, pe); FARSHMEM_LIKELY(mapped))
         copy_strided<G, FOREIGN, width>(dest, mapped, dst, sst, bsize, nblocks);
     else
-        for_each_block<G>({call, heap_offset(source), static_cast<char *>(dest), bsize * width, pe,
-                           FARSHMEM_CODE_ANSWERED},
-                          sst * ptrdiff_t{width}, dst * ptrdiff_t{width}, nblocks,
-                          [](const Transfer &block) { get_network<Thread>(block); });
+        transfer_blocks<G, false>(call, source, dest, sst * ptrdiff_t{width},
+                                  dst * ptrdiff_t{width}, bsize * width, nblocks, pe);
     G::sync();
 }
 

@@ -1,5 +1,6 @@
 // The kernel that drains the inbox: one block of whole warps, which takes one entry a thread.
 #define FARSHMEM_DRIVER_MODULE
+#include "device/copy.cuh"
 #include "device/inbox.cuh"
 
 using namespace farshmem;
@@ -13,54 +14,55 @@ constexpr uint64_t LIFE_NS = 1'000'000;
 
 // Holders never wait for anything, so neither does this for long.
 __device__ void take_lock() {
-    uint32_t *lock = &state.counters->inbox_lock;
+    uint32_t *lock = &counters()->inbox_lock;
     raw::fetch_or(lock, uint32_t{INBOX_WANTED});
     while (load_acquire(lock) & INBOX_HELD) let_others_run(); // pairs with the holder's last fence
 }
 
 __device__ void leave() {
     fence_system(); // releases the applied counts to the next holder
-    raw::fetch_and(&state.counters->inbox_lock, ~INBOX_WANTED);
-    store_relaxed(&state.inbox->drains, load_relaxed(&state.inbox->drains) + 1);
+    raw::fetch_and(&counters()->inbox_lock, ~INBOX_WANTED);
+    store_relaxed(&inbox()->drains, load_relaxed(&inbox()->drains) + 1);
 }
 
 // How many entries to apply next; none when it is time to leave.
-__device__ unsigned await_entries(uint64_t next, uint64_t born) {
+__device__ unsigned await_entries(uint32_t next, uint64_t born) {
     const uint64_t idle_since = clock_ns();
     if (idle_since - born > LIFE_NS) return 0;
     for (;; let_others_run()) {
-        const uint64_t waiting = load_acquire(&state.inbox->published) - next;
+        const uint32_t waiting = load_acquire(&inbox()->published) - next;
         if (waiting || clock_ns() - idle_since > LINGER_NS) return lesser(waiting, Block::size());
     }
 }
 
 // Each lane whose bit is set holds a staged entry, which the whole warp copies.
-__device__ void apply_staged_together(unsigned lanes, const farshmem_entry &entry) {
+__device__ void apply_staged_together(unsigned lanes, const Entry<uint64_t> &entry) {
     for (; lanes; lanes &= lanes - 1) {
-        auto from_holder = [holder = __ffs(int(lanes)) - 1](uint64_t value) {
-            return __shfl_sync(~0U, value, holder);
+        auto from_holder = [holder = __ffs(int(lanes)) - 1](auto value) {
+            return decltype(value)(__shfl_sync(~0U, uint64_t(value), holder));
         };
-        const uint64_t type = from_holder(entry.type), offset = from_holder(entry.offset);
-        const uint64_t place = from_holder(entry.data[0]), bytes = from_holder(entry.bytes);
-        apply_staged<Warp, VECTORS_IN_FLIGHT>(type, offset, place, bytes);
+        uint4 *to = from_holder(entry.to());
+        const uint4 *from = from_holder(entry.from());
+        copy_words<Warp, FOREIGN, uint4, VECTORS_IN_FLIGHT>(to, from, from_holder(entry.bytes()));
     }
 }
 
-__device__ void apply_entries(uint64_t first, unsigned count) {
+__device__ void apply_entries(uint32_t first, unsigned count) {
     __shared__ uint32_t first_run, last_run;
     // Neighbouring entries go to different warps, so that a long transfer is spread over them all.
     const unsigned mine = Warp::rank() * Warp::per_block() + Warp::index();
-    const farshmem_entry entry = mine < count ? read_entry(first + mine) : farshmem_entry{};
-    if (mine == 0) first_run = entry.run;
-    if (mine == count - 1) last_run = entry.run;
+    Entry<uint64_t> entry{};
+    if (mine < count) entry.fetch(first + mine);
+    if (mine == 0) first_run = entry.run();
+    if (mine == count - 1) last_run = entry.run();
     Block::sync();
 
     for (uint32_t run = first_run; run != last_run + 1; run++) {
-        const bool due = mine < count && entry.run == run;
+        const bool due = mine < count && entry.run() == run;
         if (__ballot_sync(~0U, due)) {
             if (run != first_run) fence_system(); // releases earlier runs to the acquire in a wait
-            if (due && !is_staged(entry.type)) apply_inline(entry, first + mine);
-            apply_staged_together(__ballot_sync(~0U, due && is_staged(entry.type)), entry);
+            if (due && !entry.is_staged()) entry.apply(first + mine);
+            apply_staged_together(__ballot_sync(~0U, due && entry.is_staged()), entry);
         }
         Block::sync();
     }
@@ -68,14 +70,14 @@ __device__ void apply_entries(uint64_t first, unsigned count) {
 
 } // namespace
 
-extern "C" __global__ void farshmem_drain_inbox() {
-    __shared__ uint64_t next;
+extern "C" __global__ void __launch_bounds__(512, 2) farshmem_drain_inbox() {
+    __shared__ uint32_t next;
     __shared__ unsigned count;
     const bool leads = Block::rank() == 0;
     const uint64_t born = clock_ns();
     if (leads) {
         take_lock();
-        next = load_relaxed(&state.counters->inbox_applied);
+        next = load_relaxed(&counters()->inbox_applied);
     }
     for (;;) {
         if (leads) count = await_entries(next, born);
