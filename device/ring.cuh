@@ -69,9 +69,9 @@ struct Posting {
     __device__ __forceinline__ void post() const {
         constexpr unsigned groups = FARSHMEM_RING_SLOTS / FARSHMEM_SLOTS_PER_GROUP;
         const uint32_t tag = ticket() + 1, group = ticket() / FARSHMEM_SLOTS_PER_GROUP;
+        store_relaxed(&ring()->touched[group % groups], group);
         store_relaxed(&slot()->where, {tag, uint32_t(pe), offset});
         store_relaxed(&slot()->what, {tag, code, operand});
-        store_relaxed(&ring()->touched[group % groups], group);
     }
 
     // The acquire pairs with the host's release of the answer, and covers data that came with it.

@@ -225,7 +225,10 @@ bool fsh_inbox_progress(void) {
     uint64_t stalled_ns = now - inbox.moved_ns;
     /* `published` goes first, so that it is never behind what waiting threads have applied. */
     show(&inbox.shared->published, inbox.published = inbox.posted);
-    if (is_light || stalled_ns > INVITE_AFTER_NS) show(&inbox.shared->invited, inbox.posted);
+    if (is_light || stalled_ns > INVITE_AFTER_NS)
+        show(&inbox.shared->invited, inbox.posted);
+    else if ((int32_t)(inbox.shared->invited - (uint32_t)inbox.applied) < 0)
+        show(&inbox.shared->invited, inbox.applied); /* or it would wrap around to the front */
     if (inbox.posted == inbox.applied) return false;
 
     bool is_coming = inbox.summons != __atomic_load_n(&inbox.shared->drains, __ATOMIC_RELAXED);
