@@ -11,12 +11,12 @@ namespace farshmem {
 // The longest transfer that a slot's code can describe.
 constexpr unsigned RDMA_PIECE_BYTES = 1U << (31 - FARSHMEM_CODE_BYTES_SHIFT);
 
-// Below this, a copy into the ring is quicker than waiting for the NIC to read the source.
-constexpr size_t RDMA_LEAST_BYTES = 256;
+// Up to this, a message is quicker, and UCX might copy the bytes itself by calling CUDA.
+constexpr size_t LONGEST_WITHOUT_RDMA = 4096;
 
 FARSHMEM_INLINE farshmem_slot_type slot_type(bool is_put, unsigned route, const void *local,
                                              size_t bytes) {
-    if (route & FARSHMEM_ROUTE_RDMA && bytes >= RDMA_LEAST_BYTES && is_symmetric(local))
+    if (route & FARSHMEM_ROUTE_RDMA && bytes > LONGEST_WITHOUT_RDMA && is_symmetric(local))
         return is_put ? FARSHMEM_SLOT_RDMA_PUT : FARSHMEM_SLOT_RDMA_GET;
     if (!is_put) return FARSHMEM_SLOT_GET;
     return bytes <= sizeof(uint64_t) ? FARSHMEM_SLOT_VALUE : FARSHMEM_SLOT_PUT;
@@ -91,19 +91,20 @@ FARSHMEM_INLINE void move_piece(Posting &posting, const Parked<char *> &local) {
 template <class G, bool is_put>
 FARSHMEM_OUTLINE void transfer(const char *call, const void *remote, const void *local,
                                size_t bytes, int pe, uint32_t flags) {
-    const farshmem_slot_type type = slot_type(is_put, route_to(call, pe), local, bytes);
-    const size_t skipped = size_t{Parts<G>::index()} * piece_bytes(type);
-    const Parked<uint32_t> code = type | flags_for(type, flags);
+    const Parked<unsigned> route = route_to(call, pe), asked = flags;
+    const Parked<unsigned> most = piece_bytes(slot_type(is_put, route, local, bytes));
+    const size_t skipped = size_t{Parts<G>::index()} * most;
     Posting posting{call, pe, 0, heap_offset(remote) + skipped, 0, 0};
     Parked<char *> here = static_cast<char *>(const_cast<void *>(local)) + skipped;
     Parked<int64_t> left = int64_t(bytes - skipped);
 
     FARSHMEM_NO_UNROLL
     while (left > 0) {
-        const auto piece = uint32_t(lesser<int64_t>(left, piece_bytes(code_type(code))));
-        posting.code = code | piece << FARSHMEM_CODE_BYTES_SHIFT;
+        const auto piece = uint32_t(lesser<int64_t>(left, most));
+        const farshmem_slot_type type = slot_type(is_put, route, here, piece);
+        posting.code = slot_code(type, piece) | flags_for(type, asked);
         move_piece<typename Parts<G>::Part, is_put>(posting, here);
-        const int64_t step = int64_t{Parts<G>::count()} * piece_bytes(code_type(code));
+        const int64_t step = int64_t{Parts<G>::count()} * most;
         posting.offset = posting.offset + step, here = here + step, left = left - step;
     }
 }
