@@ -1,0 +1,139 @@
+#include "core/gpu_team.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/job.h"
+#include "base/report.h"
+#include "core/gpu_collectives.h"
+#include "core/gpu_routes.h"
+#include "core/gpu_tree.h"
+#include "memory/gpu_heap.h"
+#include "memory/segment.h"
+
+_Static_assert((int)FARSHMEM_PREDEFINED_TEAMS == (int)FSH_PREDEFINED_TEAMS, "kernels must agree");
+
+static struct {
+    pthread_mutex_t lock;
+    fsh_stream stream;
+    const int *lists[FSH_PREDEFINED_TEAMS]; /* the member lists that have a copy on the GPU */
+} teams = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A GPU address. */
+static struct farshmem_teams *area(void) {
+    return (struct farshmem_teams *)fsh_segments[FSH_GPU_HEAP].base;
+}
+
+static int32_t *list_copy(int index) {
+    return (int32_t *)(area() + 1) + (ptrdiff_t)index * fsh_job.n_pes;
+}
+
+size_t fsh_gpu_teams_bytes(void) {
+    return sizeof(struct farshmem_teams) +
+           (size_t)FSH_PREDEFINED_TEAMS * fsh_job.n_pes * sizeof(int32_t);
+}
+
+/* Every list belongs to a predefined team, and those are described first. */
+static const int32_t *upload_list(const char *call, const struct fsh_team *team) {
+    const struct fsh_members *members = &team->members;
+    if (!members->list) return NULL;
+    if (team->slot < FSH_PREDEFINED_TEAMS) {
+        size_t length = (size_t)members->start + (size_t)(members->size - 1) * members->stride + 1;
+        teams.lists[team->slot] = members->list;
+        fsh_cuda_copy(call, list_copy(team->slot), members->list, length * sizeof(int32_t),
+                      teams.stream);
+    }
+    int owner = 0;
+    while (teams.lists[owner] != members->list) owner++;
+    return list_copy(owner);
+}
+
+/* Finds the even step, in seats, between members that all map each other. */
+static bool is_flat(const struct fsh_members *members, int *seat_step) {
+    if (members->size > FARSHMEM_FLAT_MEMBERS) return false;
+    int first = fsh_member_pe(members, 0);
+    *seat_step = 0;
+    for (int rank = 1; rank < members->size; rank++) {
+        int pe = fsh_member_pe(members, rank);
+        int seats = fsh_job.seat[pe] - fsh_job.seat[first];
+        if (rank == 1) *seat_step = seats;
+        if (fsh_gpu_islands[pe] != fsh_gpu_islands[first] || seats != rank * *seat_step)
+            return false;
+    }
+    return true;
+}
+
+static void describe(const char *call, const struct fsh_team *team, struct farshmem_team *record) {
+    const struct fsh_members *members = &team->members;
+    bool roomy = team->slot < FARSHMEM_ROOMY_SLOTS;
+    *record = (struct farshmem_team){
+        .head = {.handle = team->handle, .size = members->size, .rank = team->my_rank},
+        .scratch_bytes = roomy ? FARSHMEM_ROOMY_SCRATCH : FARSHMEM_SMALL_SCRATCH,
+        .start = members->start,
+        .stride = members->stride,
+        .list = upload_list(call, team),
+    };
+    record->head.scratch = roomy ? area()->roomy_scratch[team->slot]
+                                 : area()->small_scratch[team->slot - FARSHMEM_ROOMY_SLOTS];
+    int seat_step;
+    if (!is_flat(members, &seat_step)) {
+        fsh_gpu_tree_links(members, record);
+        return;
+    }
+    record->head.shape = fsh_gpu_has_pcie ? FARSHMEM_SHAPE_FLAT_PCIE : FARSHMEM_SHAPE_FLAT;
+    record->head.pitch = seat_step * (int64_t)fsh_gpu_backing.capacity;
+    /* Each sender has two places, used in turn, and flags double the data. */
+    record->head.packet_bytes = (record->scratch_bytes / (4 * members->size)) & ~15U;
+}
+
+void fsh_gpu_team_create(const char *call, struct fsh_team *team) {
+    if (team->slot >= FARSHMEM_TEAM_SLOTS) return;
+    struct fsh_gpu_team *made = aligned_alloc(_Alignof(struct fsh_gpu_team), sizeof *made);
+    if (!made) fsh_fatal(call, "out of host memory for a team's description");
+    made->stream = NULL;
+
+    pthread_mutex_lock(&teams.lock);
+    describe(call, team, &made->record);
+    fsh_cuda_copy(call, &area()->records[team->slot], &made->record, sizeof made->record,
+                  teams.stream);
+    fsh_cuda_stream_wait(call, teams.stream);
+    pthread_mutex_unlock(&teams.lock);
+    team->on_gpu = made;
+}
+
+static void forget(struct fsh_team *team) {
+    if (team->on_gpu->stream) fsh_cuda_stream_destroy(team->on_gpu->stream);
+    free(team->on_gpu);
+    team->on_gpu = NULL;
+}
+
+/* A collective returns only once all that was sent to this member has arrived, so nothing can land
+ * after the clearing. */
+void fsh_gpu_team_destroy(const char *call, struct fsh_team *team) {
+    const struct farshmem_team *record = &team->on_gpu->record;
+    pthread_mutex_lock(&teams.lock);
+    fsh_cuda_zero(call, &area()->records[team->slot], sizeof *record, teams.stream);
+    fsh_cuda_zero(call, area()->signals[team->slot], sizeof area()->signals[0], teams.stream);
+    fsh_cuda_zero(call, record->head.scratch, record->scratch_bytes, teams.stream);
+    fsh_cuda_stream_wait(call, teams.stream);
+    pthread_mutex_unlock(&teams.lock);
+    forget(team);
+}
+
+void fsh_gpu_teams_start(const char *call) {
+    fsh_gpu_collectives_start(call);
+    teams.stream = fsh_cuda_stream_create(call);
+    fsh_cuda_zero(call, area(), offsetof(struct farshmem_teams, pool), teams.stream);
+    for (struct fsh_team *team = fsh_team_from_slot(0); team;
+         team = fsh_team_from_slot(team->slot + 1))
+        fsh_gpu_team_create(call, team);
+}
+
+void fsh_gpu_teams_stop(void) {
+    for (struct fsh_team *team = fsh_team_from_slot(0); team;
+         team = fsh_team_from_slot(team->slot + 1))
+        if (team->on_gpu) forget(team);
+    if (teams.stream) fsh_cuda_stream_destroy(teams.stream);
+    teams.stream = NULL;
+    for (int i = 0; i < FSH_PREDEFINED_TEAMS; i++) teams.lists[i] = NULL;
+}
