@@ -7,6 +7,7 @@ from pathlib import Path
 import emit_bodies
 import emit_generics
 import emit_headers
+import emit_tests
 from table import TOPICS
 from text import Files
 
@@ -18,6 +19,7 @@ EMITTERS = (
     emit_generics.generic_names,
     emit_bodies.host_definitions,
     emit_bodies.kernel_definitions,
+    emit_tests.typed_tests,
 )
 
 

@@ -1,0 +1,128 @@
+"""Tests that call every typed name. tests/support/typed/ has the checks."""
+
+import re
+from dataclasses import dataclass
+
+from elements import Element
+from emit_generics import choices, generic_name
+from model import Form, Function, Topic
+from text import Files, guarded, source
+
+# The fields of `struct call` that serve for more than one parameter name.
+FIELDS = {"ivar": "ivars", "nreduce": "nelems"}
+TYPED_TOPICS = ("rma", "signals", "atomics", "waits", "collectives", "reductions", "deprecated")
+
+
+@dataclass(frozen=True)
+class Case:
+    function: Function
+    spelling: str  # the name by which it is called
+    is_kernel: bool = False
+
+
+def _type(element: Element) -> str:
+    if not element.tag:
+        return f"BITS({8 * (element.known_width or 8)})"
+    if element.is_integer:
+        return f"INTEGER({element.c})"
+    if element.is_complex:
+        return f"COMPLEX({element.c.split()[0].upper()}, {element.c})"
+    return f"REAL({element.tag}, {element.width})"
+
+
+def _argument(parameter: str) -> str:
+    name = re.split(r"[ *]", parameter)[-1]
+    declared, field = parameter.removesuffix(name).strip(), f"c->{FIELDS.get(name, name)}"
+    if name == "stream":
+        return "NULL"
+    if name in ("value", "cond", "cmp_value"):
+        return f"AS({declared}, {field})"
+    needs_cast = "*" in declared and name not in ("status", "pSync") or name == "nreduce"
+    return f"({declared}){field}" if needs_cast else field
+
+
+def _wrapper(case: Case, number: int) -> str:
+    function = case.function
+    call = f"{case.spelling}({', '.join(map(_argument, function.parameters))})"
+    if function.returns != "void ":
+        call = f"AS({function.returns.strip()}, c->result) = {call}"
+    unused = "" if "c->" in call else "(void)c; "
+    return f"{'__global__' if case.is_kernel else 'static'} void call_{number}(struct call *c) {{ {unused}{call}; }}"
+
+
+def _row(case: Case, number: int) -> str:
+    function = case.function
+    threads = {Form.WARP: 32, Form.BLOCK: 33}.get(function.form, 1) if case.is_kernel else 0
+    has_context = str(function.form is Form.CONTEXT).lower()
+    return (
+        f'    {{"{function.name}", "{function.routine.stem.format("")}", {_type(function.element)}, '
+        f"{has_context}, {threads}, call_{number}}},"
+    )
+
+
+def _program(purpose: str, runs: list[str], cases: list[Case], always: int | None = None) -> str:
+    """Cases beyond the first `always` are compiled only for the emulator."""
+
+    def split(lines: list[str]) -> list[str]:
+        return lines[:always] + guarded("defined(FARSHMEM_EMULATED)", lines[len(lines[:always]) :])
+
+    runner = "in_kernels" if cases[0].is_kernel else "on_host"
+    return source(
+        purpose,
+        [
+            *(f"// test: {run} env=FARSHMEM_TIMEOUT=30" for run in runs),
+            *(["#include <cuda_bf16.h>", "#include <cuda_fp16.h>"] if cases[0].is_kernel else []),
+            f'#include "support/typed/{runner}.{"cuh" if cases[0].is_kernel else "h"}"',
+            "",
+            *split([_wrapper(case, number) for number, case in enumerate(cases)]),
+            "",
+            "static const struct typed_case cases[] = {",
+            *split([_row(case, number) for number, case in enumerate(cases)]),
+            "};",
+            "",
+            f"int main(void) {{ return run_{runner}(cases, sizeof cases / sizeof *cases); }}",
+        ],
+    )
+
+
+def _kernel_program(functions: list[Function]) -> str:
+    """nvcc would take minutes over them all, so a card gets one form of each routine."""
+    routines: dict[str, list[Function]] = {}
+    for function in functions:
+        routines.setdefault(function.routine.stem, []).append(function)
+    sample = [forms[7 * i % len(forms)] for i, forms in enumerate(routines.values())]
+    rest = [function for function in functions if function not in sample]
+    cases = [Case(function, function.name, is_kernel=True) for function in sample + rest]
+    return _program("Each typed name, in a kernel.", ["pes=2 paths=mapped"], cases, len(sample))
+
+
+def typed_tests(topics: tuple[Topic, ...]) -> Files:
+    routines = [
+        routine
+        for topic in topics
+        for routine in topic.routines
+        if topic.name in TYPED_TOPICS and routine.prefix and "bulk" not in routine.stem
+    ]
+    functions = [function for routine in routines for function in routine.functions()]
+    on_host = [Case(f, f"({f.name})") for f in functions if f.on_host and not f.is_gpu_form]
+    on_stream = [Case(f, f.name) for f in functions if f.form is Form.STREAM]
+    generic = [
+        Case(function, generic_name(routine))
+        for routine in routines
+        for form in (Form.PLAIN, Form.CONTEXT)
+        for function in choices(routine, form)
+    ]
+    mapped = "pes=2 paths=mapped"
+    return {
+        "tests/host/generated/typed.c": _program(
+            "Each typed name, on the host.",
+            ["pes=2 paths=network", "pes=3 paths=mapped,mixed", f"{mapped} on=gpu,emulator"],
+            on_host,
+        ),
+        "tests/host/generated/streams.c": _program(
+            "Each typed name, on a stream.", [f"{mapped} on=gpu,emulator"], on_stream
+        ),
+        "tests/host/generated/generics.c": _program("Each choice of each C11 generic name.", [mapped], generic),
+        "tests/host/generated/overloads.cpp": _program("Each C++ overload.", [mapped], generic),
+        "tests/gpu/generated/kernels.cu": _kernel_program([f for f in functions if f.in_kernels]),
+    }

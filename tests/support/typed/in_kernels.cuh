@@ -1,0 +1,22 @@
+// Runs generated cases whose wrappers are kernels.
+#pragma once
+
+#include "run.h"
+
+static struct call *call_on_gpu;
+
+static void perform(const typed_case *test, struct call *call) {
+    EXPECT(cudaMemcpy(call_on_gpu, call, sizeof *call, cudaMemcpyHostToDevice) == cudaSuccess);
+    test->wrapper<<<1, test->threads>>>(call_on_gpu);
+    EXPECT(cudaMemcpy(call, call_on_gpu, sizeof *call, cudaMemcpyDeviceToHost) == cudaSuccess);
+    shmem_quiet();
+}
+
+static int run_in_kernels(const typed_case *cases, size_t count) {
+    shmem_init();
+    if (shmemx_gpu_start() == 0) EXPECT(cudaMalloc(&call_on_gpu, sizeof(call)) == cudaSuccess);
+    int status = run_cases(cases, count);
+    cudaFree(call_on_gpu);
+    shmem_finalize();
+    return status;
+}
