@@ -29,7 +29,9 @@ static inline typed_check *check_for(const struct typed_case *test) {
 }
 
 static inline bool suits(const struct typed_case *test, enum memory_kind kind) {
-    if (kind == GPU_HEAP) return test->type.kind != LONG_DOUBLE || check_for(test) != check_collective;
+    bool computes = mentions(test, "reduce") || mentions(test, "scan") || mentions(test, "to_all");
+    if (kind == GPU_HEAP) return !computes || test->type.kind != LONG_DOUBLE;
+    if (computes && (test->type.kind == HALF || test->type.kind == BFLOAT16)) return false;
     return test->threads == 0 && !strstr(test->name, "on_stream") && !mentions(test, "scatter");
 }
 
