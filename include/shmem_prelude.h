@@ -30,6 +30,7 @@
 #define FARSHMEM_ANYWHERE static __host__ __device__ __forceinline__
 #define FARSHMEM_IN_KERNELS static __device__ __forceinline__
 #define FARSHMEM_WRAPPER FARSHMEM_ANYWHERE
+#define FARSHMEM_FRIEND friend __host__ __device__ __forceinline__
 #elif FARSHMEM_HAS_KERNELS
 #define FARSHMEM_ANYWHERE __host__ __device__
 #define FARSHMEM_IN_KERNELS __device__

@@ -2,253 +2,237 @@
 // clang-format off
 #pragma once
 
-FARSHMEM_ANYWHERE void shmem_float_atomic_set(float *dest, float value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_double_atomic_set(double *dest, double value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int_atomic_set(int *dest, int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_set(long *dest, long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_set(long long *dest, long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_set(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_set(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_set(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_set(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_set(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_set(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_set(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_set(size_t *dest, size_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_set(ptrdiff_t *dest, ptrdiff_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_int_atomic_inc(int *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int)1, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_inc(long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_inc(long long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_inc(unsigned int *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned int)1, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_inc(unsigned long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_inc(unsigned long long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_inc(int32_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int32_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_inc(int64_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int64_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_inc(uint32_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint32_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_inc(uint64_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint64_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_inc(size_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (size_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_inc(ptrdiff_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (ptrdiff_t)1, pe); }
-
-FARSHMEM_ANYWHERE void shmem_int_atomic_add(int *dest, int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_add(long *dest, long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_add(long long *dest, long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_add(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_add(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_add(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_add(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_add(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_add(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_add(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_add(size_t *dest, size_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_add(ptrdiff_t *dest, ptrdiff_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_uint_atomic_and(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_and(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_and(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_and(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_and(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_and(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_and(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_uint_atomic_or(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_or(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_or(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_or(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_or(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_or(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_or(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_uint_atomic_xor(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_xor(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_xor(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_xor(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_xor(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_xor(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_xor(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE float shmem_float_atomic_fetch(const float *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE double shmem_double_atomic_fetch(const double *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE int shmem_int_atomic_fetch(const int *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE long shmem_long_atomic_fetch(const long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE long long shmem_longlong_atomic_fetch(const long long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_fetch(const unsigned int *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_fetch(const unsigned long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_fetch(const unsigned long long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_fetch(const int32_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_fetch(const int64_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_fetch(const uint32_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_fetch(const uint64_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE size_t shmem_size_atomic_fetch(const size_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE ptrdiff_t shmem_ptrdiff_atomic_fetch(const ptrdiff_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
-
-FARSHMEM_ANYWHERE float shmem_float_atomic_swap(float *dest, float value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE double shmem_double_atomic_swap(double *dest, double value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int shmem_int_atomic_swap(int *dest, int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE long shmem_long_atomic_swap(long *dest, long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE long long shmem_longlong_atomic_swap(long long *dest, long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_swap(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_swap(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_swap(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_swap(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_swap(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_swap(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_swap(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE size_t shmem_size_atomic_swap(size_t *dest, size_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE ptrdiff_t shmem_ptrdiff_atomic_swap(ptrdiff_t *dest, ptrdiff_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE int shmem_int_atomic_compare_swap(int *dest, int cond, int value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE long shmem_long_atomic_compare_swap(long *dest, long cond, long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE long long shmem_longlong_atomic_compare_swap(long long *dest, long long cond, long long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_compare_swap(unsigned int *dest, unsigned int cond, unsigned int value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_compare_swap(unsigned long *dest, unsigned long cond, unsigned long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_compare_swap(unsigned long long *dest, unsigned long long cond, unsigned long long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_compare_swap(int32_t *dest, int32_t cond, int32_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_compare_swap(int64_t *dest, int64_t cond, int64_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_compare_swap(uint32_t *dest, uint32_t cond, uint32_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_compare_swap(uint64_t *dest, uint64_t cond, uint64_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE size_t shmem_size_atomic_compare_swap(size_t *dest, size_t cond, size_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE ptrdiff_t shmem_ptrdiff_atomic_compare_swap(ptrdiff_t *dest, ptrdiff_t cond, ptrdiff_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
-
-FARSHMEM_ANYWHERE int shmem_int_atomic_fetch_inc(int *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int)1, pe); }
-FARSHMEM_ANYWHERE long shmem_long_atomic_fetch_inc(long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long)1, pe); }
-FARSHMEM_ANYWHERE long long shmem_longlong_atomic_fetch_inc(long long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long long)1, pe); }
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_fetch_inc(unsigned int *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned int)1, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_fetch_inc(unsigned long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long)1, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_fetch_inc(unsigned long long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long long)1, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_fetch_inc(int32_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int32_t)1, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_fetch_inc(int64_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int64_t)1, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_fetch_inc(uint32_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint32_t)1, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_fetch_inc(uint64_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint64_t)1, pe); }
-FARSHMEM_ANYWHERE size_t shmem_size_atomic_fetch_inc(size_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (size_t)1, pe); }
-FARSHMEM_ANYWHERE ptrdiff_t shmem_ptrdiff_atomic_fetch_inc(ptrdiff_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (ptrdiff_t)1, pe); }
-
-FARSHMEM_ANYWHERE int shmem_int_atomic_fetch_add(int *dest, int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE long shmem_long_atomic_fetch_add(long *dest, long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE long long shmem_longlong_atomic_fetch_add(long long *dest, long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_fetch_add(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_fetch_add(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_fetch_add(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_fetch_add(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_fetch_add(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_fetch_add(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_fetch_add(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE size_t shmem_size_atomic_fetch_add(size_t *dest, size_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE ptrdiff_t shmem_ptrdiff_atomic_fetch_add(ptrdiff_t *dest, ptrdiff_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_fetch_and(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_fetch_and(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_fetch_and(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_fetch_and(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_fetch_and(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_fetch_and(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_fetch_and(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_fetch_or(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_fetch_or(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_fetch_or(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_fetch_or(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_fetch_or(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_fetch_or(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_fetch_or(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE unsigned int shmem_uint_atomic_fetch_xor(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_atomic_fetch_xor(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_atomic_fetch_xor(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_atomic_fetch_xor(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_atomic_fetch_xor(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_atomic_fetch_xor(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_atomic_fetch_xor(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_atomic_fetch_nbi(float *fetch, const float *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_double_atomic_fetch_nbi(double *fetch, const double *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_int_atomic_fetch_nbi(int *fetch, const int *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_fetch_nbi(long *fetch, const long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_fetch_nbi(long long *fetch, const long long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_fetch_nbi(unsigned int *fetch, const unsigned int *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_fetch_nbi(unsigned long *fetch, const unsigned long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_fetch_nbi(unsigned long long *fetch, const unsigned long long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_fetch_nbi(int32_t *fetch, const int32_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_fetch_nbi(int64_t *fetch, const int64_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_fetch_nbi(uint32_t *fetch, const uint32_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_fetch_nbi(uint64_t *fetch, const uint64_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_fetch_nbi(size_t *fetch, const size_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_fetch_nbi(ptrdiff_t *fetch, const ptrdiff_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_atomic_swap_nbi(float *fetch, float *dest, float value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_double_atomic_swap_nbi(double *fetch, double *dest, double value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int_atomic_swap_nbi(int *fetch, int *dest, int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_swap_nbi(long *fetch, long *dest, long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_swap_nbi(long long *fetch, long long *dest, long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_swap_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_swap_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_swap_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_swap_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_swap_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_swap_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_swap_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_swap_nbi(size_t *fetch, size_t *dest, size_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_swap_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, ptrdiff_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_int_atomic_compare_swap_nbi(int *fetch, int *dest, int cond, int value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_compare_swap_nbi(long *fetch, long *dest, long cond, long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_compare_swap_nbi(long long *fetch, long long *dest, long long cond, long long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_compare_swap_nbi(unsigned int *fetch, unsigned int *dest, unsigned int cond, unsigned int value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_compare_swap_nbi(unsigned long *fetch, unsigned long *dest, unsigned long cond, unsigned long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_compare_swap_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long cond, unsigned long long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_compare_swap_nbi(int32_t *fetch, int32_t *dest, int32_t cond, int32_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_compare_swap_nbi(int64_t *fetch, int64_t *dest, int64_t cond, int64_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_compare_swap_nbi(uint32_t *fetch, uint32_t *dest, uint32_t cond, uint32_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_compare_swap_nbi(uint64_t *fetch, uint64_t *dest, uint64_t cond, uint64_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_compare_swap_nbi(size_t *fetch, size_t *dest, size_t cond, size_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_compare_swap_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, ptrdiff_t cond, ptrdiff_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_int_atomic_fetch_inc_nbi(int *fetch, int *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int)1, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_fetch_inc_nbi(long *fetch, long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_fetch_inc_nbi(long long *fetch, long long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_fetch_inc_nbi(unsigned int *fetch, unsigned int *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned int)1, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_fetch_inc_nbi(unsigned long *fetch, unsigned long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_fetch_inc_nbi(unsigned long long *fetch, unsigned long long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long long)1, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_fetch_inc_nbi(int32_t *fetch, int32_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int32_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_fetch_inc_nbi(int64_t *fetch, int64_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int64_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_fetch_inc_nbi(uint32_t *fetch, uint32_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint32_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_fetch_inc_nbi(uint64_t *fetch, uint64_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint64_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_fetch_inc_nbi(size_t *fetch, size_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (size_t)1, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_fetch_inc_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (ptrdiff_t)1, pe); }
-
-FARSHMEM_ANYWHERE void shmem_int_atomic_fetch_add_nbi(int *fetch, int *dest, int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_long_atomic_fetch_add_nbi(long *fetch, long *dest, long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_atomic_fetch_add_nbi(long long *fetch, long long *dest, long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_atomic_fetch_add_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_fetch_add_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_fetch_add_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_fetch_add_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_fetch_add_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_fetch_add_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_fetch_add_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_size_atomic_fetch_add_nbi(size_t *fetch, size_t *dest, size_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_atomic_fetch_add_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, ptrdiff_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_uint_atomic_fetch_and_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_fetch_and_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_fetch_and_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_fetch_and_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_fetch_and_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_fetch_and_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_fetch_and_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_uint_atomic_fetch_or_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_fetch_or_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_fetch_or_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_fetch_or_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_fetch_or_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_fetch_or_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_fetch_or_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE void shmem_uint_atomic_fetch_xor_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_atomic_fetch_xor_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_atomic_fetch_xor_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_atomic_fetch_xor_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_atomic_fetch_xor_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_atomic_fetch_xor_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_atomic_fetch_xor_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+/* A friend of a class template is a plain function, whose address host code may take, but is
+ * compiled only if it is called. */
+template <class G> struct farshmem_shmem_atomics {
+FARSHMEM_FRIEND void shmem_float_atomic_set(float *dest, float value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_double_atomic_set(double *dest, double value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_set(int *dest, int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_set(long *dest, long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_set(long long *dest, long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_set(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_set(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_set(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_set(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_set(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_set(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_set(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_set(size_t *dest, size_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_set(ptrdiff_t *dest, ptrdiff_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_inc(int *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int)1, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_inc(long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long)1, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_inc(long long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long long)1, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_inc(unsigned int *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned int)1, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_inc(unsigned long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long)1, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_inc(unsigned long long *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long long)1, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_inc(int32_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int32_t)1, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_inc(int64_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int64_t)1, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_inc(uint32_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint32_t)1, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_inc(uint64_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint64_t)1, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_inc(size_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (size_t)1, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_inc(ptrdiff_t *dest, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (ptrdiff_t)1, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_add(int *dest, int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_add(long *dest, long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_add(long long *dest, long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_add(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_add(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_add(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_add(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_add(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_add(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_add(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_add(size_t *dest, size_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_add(ptrdiff_t *dest, ptrdiff_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_and(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_and(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_and(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_and(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_and(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_and(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_and(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_or(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_or(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_or(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_or(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_or(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_or(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_or(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_xor(unsigned int *dest, unsigned int value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_xor(unsigned long *dest, unsigned long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_xor(unsigned long long *dest, unsigned long long value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_xor(int32_t *dest, int32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_xor(int64_t *dest, int64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_xor(uint32_t *dest, uint32_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_xor(uint64_t *dest, uint64_t value, int pe) { farshmem::atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND float shmem_float_atomic_fetch(const float *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND double shmem_double_atomic_fetch(const double *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND int shmem_int_atomic_fetch(const int *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND long shmem_long_atomic_fetch(const long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND long long shmem_longlong_atomic_fetch(const long long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_fetch(const unsigned int *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_fetch(const unsigned long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_fetch(const unsigned long long *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_fetch(const int32_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_fetch(const int64_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_fetch(const uint32_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_fetch(const uint64_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND size_t shmem_size_atomic_fetch(const size_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND ptrdiff_t shmem_ptrdiff_atomic_fetch(const ptrdiff_t *source, int pe) { return farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND float shmem_float_atomic_swap(float *dest, float value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND double shmem_double_atomic_swap(double *dest, double value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int shmem_int_atomic_swap(int *dest, int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND long shmem_long_atomic_swap(long *dest, long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND long long shmem_longlong_atomic_swap(long long *dest, long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_swap(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_swap(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_swap(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_swap(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_swap(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_swap(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_swap(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND size_t shmem_size_atomic_swap(size_t *dest, size_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND ptrdiff_t shmem_ptrdiff_atomic_swap(ptrdiff_t *dest, ptrdiff_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int shmem_int_atomic_compare_swap(int *dest, int cond, int value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND long shmem_long_atomic_compare_swap(long *dest, long cond, long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND long long shmem_longlong_atomic_compare_swap(long long *dest, long long cond, long long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_compare_swap(unsigned int *dest, unsigned int cond, unsigned int value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_compare_swap(unsigned long *dest, unsigned long cond, unsigned long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_compare_swap(unsigned long long *dest, unsigned long long cond, unsigned long long value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_compare_swap(int32_t *dest, int32_t cond, int32_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_compare_swap(int64_t *dest, int64_t cond, int64_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_compare_swap(uint32_t *dest, uint32_t cond, uint32_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_compare_swap(uint64_t *dest, uint64_t cond, uint64_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND size_t shmem_size_atomic_compare_swap(size_t *dest, size_t cond, size_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND ptrdiff_t shmem_ptrdiff_atomic_compare_swap(ptrdiff_t *dest, ptrdiff_t cond, ptrdiff_t value, int pe) { return farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND int shmem_int_atomic_fetch_inc(int *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int)1, pe); }
+FARSHMEM_FRIEND long shmem_long_atomic_fetch_inc(long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long)1, pe); }
+FARSHMEM_FRIEND long long shmem_longlong_atomic_fetch_inc(long long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long long)1, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_fetch_inc(unsigned int *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned int)1, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_fetch_inc(unsigned long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long)1, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_fetch_inc(unsigned long long *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long long)1, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_fetch_inc(int32_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int32_t)1, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_fetch_inc(int64_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int64_t)1, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_fetch_inc(uint32_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint32_t)1, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_fetch_inc(uint64_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint64_t)1, pe); }
+FARSHMEM_FRIEND size_t shmem_size_atomic_fetch_inc(size_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (size_t)1, pe); }
+FARSHMEM_FRIEND ptrdiff_t shmem_ptrdiff_atomic_fetch_inc(ptrdiff_t *dest, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (ptrdiff_t)1, pe); }
+FARSHMEM_FRIEND int shmem_int_atomic_fetch_add(int *dest, int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND long shmem_long_atomic_fetch_add(long *dest, long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND long long shmem_longlong_atomic_fetch_add(long long *dest, long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_fetch_add(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_fetch_add(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_fetch_add(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_fetch_add(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_fetch_add(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_fetch_add(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_fetch_add(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND size_t shmem_size_atomic_fetch_add(size_t *dest, size_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND ptrdiff_t shmem_ptrdiff_atomic_fetch_add(ptrdiff_t *dest, ptrdiff_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_fetch_and(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_fetch_and(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_fetch_and(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_fetch_and(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_fetch_and(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_fetch_and(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_fetch_and(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_fetch_or(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_fetch_or(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_fetch_or(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_fetch_or(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_fetch_or(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_fetch_or(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_fetch_or(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_atomic_fetch_xor(unsigned int *dest, unsigned int value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_atomic_fetch_xor(unsigned long *dest, unsigned long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_atomic_fetch_xor(unsigned long long *dest, unsigned long long value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_atomic_fetch_xor(int32_t *dest, int32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_atomic_fetch_xor(int64_t *dest, int64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_atomic_fetch_xor(uint32_t *dest, uint32_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_atomic_fetch_xor(uint64_t *dest, uint64_t value, int pe) { return farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_float_atomic_fetch_nbi(float *fetch, const float *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_double_atomic_fetch_nbi(double *fetch, const double *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_fetch_nbi(int *fetch, const int *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_fetch_nbi(long *fetch, const long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_fetch_nbi(long long *fetch, const long long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_fetch_nbi(unsigned int *fetch, const unsigned int *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_fetch_nbi(unsigned long *fetch, const unsigned long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_fetch_nbi(unsigned long long *fetch, const unsigned long long *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_fetch_nbi(int32_t *fetch, const int32_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_fetch_nbi(int64_t *fetch, const int64_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_fetch_nbi(uint32_t *fetch, const uint32_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_fetch_nbi(uint64_t *fetch, const uint64_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_fetch_nbi(size_t *fetch, const size_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_fetch_nbi(ptrdiff_t *fetch, const ptrdiff_t *source, int pe) { *fetch = farshmem::atomic_fetch(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_float_atomic_swap_nbi(float *fetch, float *dest, float value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_double_atomic_swap_nbi(double *fetch, double *dest, double value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_swap_nbi(int *fetch, int *dest, int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_swap_nbi(long *fetch, long *dest, long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_swap_nbi(long long *fetch, long long *dest, long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_swap_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_swap_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_swap_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_swap_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_swap_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_swap_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_swap_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_swap_nbi(size_t *fetch, size_t *dest, size_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_swap_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, ptrdiff_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_SET>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_compare_swap_nbi(int *fetch, int *dest, int cond, int value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_compare_swap_nbi(long *fetch, long *dest, long cond, long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_compare_swap_nbi(long long *fetch, long long *dest, long long cond, long long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_compare_swap_nbi(unsigned int *fetch, unsigned int *dest, unsigned int cond, unsigned int value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_compare_swap_nbi(unsigned long *fetch, unsigned long *dest, unsigned long cond, unsigned long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_compare_swap_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long cond, unsigned long long value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_compare_swap_nbi(int32_t *fetch, int32_t *dest, int32_t cond, int32_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_compare_swap_nbi(int64_t *fetch, int64_t *dest, int64_t cond, int64_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_compare_swap_nbi(uint32_t *fetch, uint32_t *dest, uint32_t cond, uint32_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_compare_swap_nbi(uint64_t *fetch, uint64_t *dest, uint64_t cond, uint64_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_compare_swap_nbi(size_t *fetch, size_t *dest, size_t cond, size_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_compare_swap_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, ptrdiff_t cond, ptrdiff_t value, int pe) { *fetch = farshmem::compare_swap(__func__, dest, cond, value, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_fetch_inc_nbi(int *fetch, int *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int)1, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_fetch_inc_nbi(long *fetch, long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long)1, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_fetch_inc_nbi(long long *fetch, long long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (long long)1, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_fetch_inc_nbi(unsigned int *fetch, unsigned int *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned int)1, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_fetch_inc_nbi(unsigned long *fetch, unsigned long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long)1, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_fetch_inc_nbi(unsigned long long *fetch, unsigned long long *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (unsigned long long)1, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_fetch_inc_nbi(int32_t *fetch, int32_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int32_t)1, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_fetch_inc_nbi(int64_t *fetch, int64_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (int64_t)1, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_fetch_inc_nbi(uint32_t *fetch, uint32_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint32_t)1, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_fetch_inc_nbi(uint64_t *fetch, uint64_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (uint64_t)1, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_fetch_inc_nbi(size_t *fetch, size_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (size_t)1, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_fetch_inc_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, (ptrdiff_t)1, pe); }
+FARSHMEM_FRIEND void shmem_int_atomic_fetch_add_nbi(int *fetch, int *dest, int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_long_atomic_fetch_add_nbi(long *fetch, long *dest, long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_longlong_atomic_fetch_add_nbi(long long *fetch, long long *dest, long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_fetch_add_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_fetch_add_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_fetch_add_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_fetch_add_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_fetch_add_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_fetch_add_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_fetch_add_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_size_atomic_fetch_add_nbi(size_t *fetch, size_t *dest, size_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_atomic_fetch_add_nbi(ptrdiff_t *fetch, ptrdiff_t *dest, ptrdiff_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_ADD>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_fetch_and_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_fetch_and_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_fetch_and_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_fetch_and_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_fetch_and_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_fetch_and_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_fetch_and_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_AND>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_fetch_or_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_fetch_or_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_fetch_or_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_fetch_or_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_fetch_or_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_fetch_or_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_fetch_or_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_OR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_atomic_fetch_xor_nbi(unsigned int *fetch, unsigned int *dest, unsigned int value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_atomic_fetch_xor_nbi(unsigned long *fetch, unsigned long *dest, unsigned long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_atomic_fetch_xor_nbi(unsigned long long *fetch, unsigned long long *dest, unsigned long long value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_atomic_fetch_xor_nbi(int32_t *fetch, int32_t *dest, int32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_atomic_fetch_xor_nbi(int64_t *fetch, int64_t *dest, int64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_atomic_fetch_xor_nbi(uint32_t *fetch, uint32_t *dest, uint32_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_atomic_fetch_xor_nbi(uint64_t *fetch, uint64_t *dest, uint64_t value, int pe) { *fetch = farshmem::fetch_atomic<FARSHMEM_ATOMIC_XOR>(__func__, dest, value, pe); }
+};
+static_assert(sizeof(farshmem_shmem_atomics<farshmem::Thread>) == 1, "defines the friends");

@@ -2,6 +2,10 @@
 // clang-format off
 #pragma once
 
-FARSHMEM_ANYWHERE void shmem_fence(void) { farshmem::fence(__func__); }
-
-FARSHMEM_ANYWHERE void shmem_quiet(void) { farshmem::quiet(__func__); }
+/* A friend of a class template is a plain function, whose address host code may take, but is
+ * compiled only if it is called. */
+template <class G> struct farshmem_shmem_ordering {
+FARSHMEM_FRIEND void shmem_fence(void) { farshmem::fence(__func__); }
+FARSHMEM_FRIEND void shmem_quiet(void) { farshmem::quiet(__func__); }
+};
+static_assert(sizeof(farshmem_shmem_ordering<farshmem::Thread>) == 1, "defines the friends");

@@ -2,286 +2,282 @@
 // clang-format off
 #pragma once
 
-FARSHMEM_ANYWHERE void shmem_float_p(float *dest, float value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_double_p(double *dest, double value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_char_p(char *dest, char value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_schar_p(signed char *dest, signed char value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_short_p(short *dest, short value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int_p(int *dest, int value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_long_p(long *dest, long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_p(long long *dest, long long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_p(unsigned char *dest, unsigned char value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_p(unsigned short *dest, unsigned short value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_p(unsigned int *dest, unsigned int value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_p(unsigned long *dest, unsigned long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_p(unsigned long long *dest, unsigned long long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int8_p(int8_t *dest, int8_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int16_p(int16_t *dest, int16_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_p(int32_t *dest, int32_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_p(int64_t *dest, int64_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_p(uint8_t *dest, uint8_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_p(uint16_t *dest, uint16_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_p(uint32_t *dest, uint32_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_p(uint64_t *dest, uint64_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_size_p(size_t *dest, size_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_p(ptrdiff_t *dest, ptrdiff_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
-
-FARSHMEM_ANYWHERE float shmem_float_g(const float *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE double shmem_double_g(const double *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE char shmem_char_g(const char *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE signed char shmem_schar_g(const signed char *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE short shmem_short_g(const short *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE int shmem_int_g(const int *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE long shmem_long_g(const long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE long long shmem_longlong_g(const long long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned char shmem_uchar_g(const unsigned char *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned short shmem_ushort_g(const unsigned short *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned int shmem_uint_g(const unsigned int *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned long shmem_ulong_g(const unsigned long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE unsigned long long shmem_ulonglong_g(const unsigned long long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE int8_t shmem_int8_g(const int8_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE int16_t shmem_int16_g(const int16_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE int32_t shmem_int32_g(const int32_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE int64_t shmem_int64_g(const int64_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE uint8_t shmem_uint8_g(const uint8_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE uint16_t shmem_uint16_g(const uint16_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE uint32_t shmem_uint32_g(const uint32_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE uint64_t shmem_uint64_g(const uint64_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE size_t shmem_size_g(const size_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-FARSHMEM_ANYWHERE ptrdiff_t shmem_ptrdiff_g(const ptrdiff_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_put(float *dest, const float *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(float), pe); }
-FARSHMEM_ANYWHERE void shmem_double_put(double *dest, const double *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(double), pe); }
-FARSHMEM_ANYWHERE void shmem_char_put(char *dest, const char *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(char), pe); }
-FARSHMEM_ANYWHERE void shmem_schar_put(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(signed char), pe); }
-FARSHMEM_ANYWHERE void shmem_short_put(short *dest, const short *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(short), pe); }
-FARSHMEM_ANYWHERE void shmem_int_put(int *dest, const int *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int), pe); }
-FARSHMEM_ANYWHERE void shmem_long_put(long *dest, const long *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long), pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_put(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long long), pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_put(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_put(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
-FARSHMEM_ANYWHERE void shmem_uint_put(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_put(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_put(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
-FARSHMEM_ANYWHERE void shmem_int8_put(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int16_put(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int32_put(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int64_put(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_put(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_put(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_put(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_put(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_size_put(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(size_t), pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_put(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
-FARSHMEM_ANYWHERE void shmem_put8(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-FARSHMEM_ANYWHERE void shmem_put16(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmem_put32(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 4, pe); }
-FARSHMEM_ANYWHERE void shmem_put64(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 8, pe); }
-FARSHMEM_ANYWHERE void shmem_put128(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 16, pe); }
-FARSHMEM_ANYWHERE void shmem_putmem(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_put_nbi(float *dest, const float *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(float), pe); }
-FARSHMEM_ANYWHERE void shmem_double_put_nbi(double *dest, const double *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(double), pe); }
-FARSHMEM_ANYWHERE void shmem_char_put_nbi(char *dest, const char *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(char), pe); }
-FARSHMEM_ANYWHERE void shmem_schar_put_nbi(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(signed char), pe); }
-FARSHMEM_ANYWHERE void shmem_short_put_nbi(short *dest, const short *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(short), pe); }
-FARSHMEM_ANYWHERE void shmem_int_put_nbi(int *dest, const int *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int), pe); }
-FARSHMEM_ANYWHERE void shmem_long_put_nbi(long *dest, const long *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long), pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_put_nbi(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long long), pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_put_nbi(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_put_nbi(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
-FARSHMEM_ANYWHERE void shmem_uint_put_nbi(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_put_nbi(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_put_nbi(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
-FARSHMEM_ANYWHERE void shmem_int8_put_nbi(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int16_put_nbi(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int32_put_nbi(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int64_put_nbi(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_put_nbi(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_put_nbi(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_put_nbi(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_put_nbi(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_size_put_nbi(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(size_t), pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_put_nbi(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
-FARSHMEM_ANYWHERE void shmem_put8_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-FARSHMEM_ANYWHERE void shmem_put16_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmem_put32_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 4, pe); }
-FARSHMEM_ANYWHERE void shmem_put64_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 8, pe); }
-FARSHMEM_ANYWHERE void shmem_put128_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 16, pe); }
-FARSHMEM_ANYWHERE void shmem_putmem_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_get(float *dest, const float *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(float), pe); }
-FARSHMEM_ANYWHERE void shmem_double_get(double *dest, const double *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(double), pe); }
-FARSHMEM_ANYWHERE void shmem_char_get(char *dest, const char *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(char), pe); }
-FARSHMEM_ANYWHERE void shmem_schar_get(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(signed char), pe); }
-FARSHMEM_ANYWHERE void shmem_short_get(short *dest, const short *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(short), pe); }
-FARSHMEM_ANYWHERE void shmem_int_get(int *dest, const int *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int), pe); }
-FARSHMEM_ANYWHERE void shmem_long_get(long *dest, const long *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long), pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_get(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long long), pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_get(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_get(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
-FARSHMEM_ANYWHERE void shmem_uint_get(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_get(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_get(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
-FARSHMEM_ANYWHERE void shmem_int8_get(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int16_get(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int32_get(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int64_get(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_get(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_get(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_get(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_get(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_size_get(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(size_t), pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_get(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
-FARSHMEM_ANYWHERE void shmem_get8(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-FARSHMEM_ANYWHERE void shmem_get16(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmem_get32(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 4, pe); }
-FARSHMEM_ANYWHERE void shmem_get64(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 8, pe); }
-FARSHMEM_ANYWHERE void shmem_get128(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 16, pe); }
-FARSHMEM_ANYWHERE void shmem_getmem(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_get_nbi(float *dest, const float *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(float), pe); }
-FARSHMEM_ANYWHERE void shmem_double_get_nbi(double *dest, const double *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(double), pe); }
-FARSHMEM_ANYWHERE void shmem_char_get_nbi(char *dest, const char *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(char), pe); }
-FARSHMEM_ANYWHERE void shmem_schar_get_nbi(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(signed char), pe); }
-FARSHMEM_ANYWHERE void shmem_short_get_nbi(short *dest, const short *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(short), pe); }
-FARSHMEM_ANYWHERE void shmem_int_get_nbi(int *dest, const int *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int), pe); }
-FARSHMEM_ANYWHERE void shmem_long_get_nbi(long *dest, const long *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long), pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_get_nbi(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(long long), pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_get_nbi(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_get_nbi(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
-FARSHMEM_ANYWHERE void shmem_uint_get_nbi(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_get_nbi(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_get_nbi(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
-FARSHMEM_ANYWHERE void shmem_int8_get_nbi(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int16_get_nbi(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int32_get_nbi(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_int64_get_nbi(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_get_nbi(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_get_nbi(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_get_nbi(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_get_nbi(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
-FARSHMEM_ANYWHERE void shmem_size_get_nbi(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(size_t), pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_get_nbi(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
-FARSHMEM_ANYWHERE void shmem_get8_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-FARSHMEM_ANYWHERE void shmem_get16_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmem_get32_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 4, pe); }
-FARSHMEM_ANYWHERE void shmem_get64_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 8, pe); }
-FARSHMEM_ANYWHERE void shmem_get128_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 16, pe); }
-FARSHMEM_ANYWHERE void shmem_getmem_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_iput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(float)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_double_iput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(double)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_char_iput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_schar_iput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(signed char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_short_iput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int_iput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_long_iput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_iput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_iput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_iput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_iput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_iput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_iput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int8_iput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int16_iput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_iput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_iput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_iput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_iput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_iput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_iput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_size_iput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(size_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_iput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 1>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 4>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 8>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 16>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_iget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(float)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_double_iget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(double)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_char_iget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_schar_iget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(signed char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_short_iget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int_iget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_long_iget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_iget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_iget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_iget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_iget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_iget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_iget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int8_iget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int16_iget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_iget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_iget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_iget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_iget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_iget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_iget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_size_iget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(size_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_iget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 1>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 4>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 8>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmem_iget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 16>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_ibput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(float)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_double_ibput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(double)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_char_ibput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_schar_ibput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(signed char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_short_ibput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int_ibput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_long_ibput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_ibput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_ibput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_ibput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_ibput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_ibput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_ibput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int8_ibput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int16_ibput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_ibput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_ibput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(int64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_ibput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_ibput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_ibput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_ibput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(uint64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_size_ibput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(size_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_ibput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 1>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 4>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 8>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 16>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-
-FARSHMEM_ANYWHERE void shmem_float_ibget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(float)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_double_ibget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(double)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_char_ibget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_schar_ibget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(signed char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_short_ibget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int_ibget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_long_ibget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_longlong_ibget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uchar_ibget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ushort_ibget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint_ibget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ulong_ibget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ulonglong_ibget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int8_ibget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int16_ibget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int32_ibget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_int64_ibget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(int64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint8_ibget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint16_ibget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint32_ibget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_uint64_ibget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(uint64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_size_ibget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(size_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ptrdiff_ibget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 1>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 4>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 8>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmem_ibget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 16>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+/* A friend of a class template is a plain function, whose address host code may take, but is
+ * compiled only if it is called. */
+template <class G> struct farshmem_shmem_rma {
+FARSHMEM_FRIEND void shmem_float_p(float *dest, float value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_double_p(double *dest, double value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_char_p(char *dest, char value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_schar_p(signed char *dest, signed char value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_short_p(short *dest, short value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int_p(int *dest, int value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_long_p(long *dest, long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_longlong_p(long long *dest, long long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uchar_p(unsigned char *dest, unsigned char value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ushort_p(unsigned short *dest, unsigned short value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint_p(unsigned int *dest, unsigned int value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulong_p(unsigned long *dest, unsigned long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_p(unsigned long long *dest, unsigned long long value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int8_p(int8_t *dest, int8_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int16_p(int16_t *dest, int16_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int32_p(int32_t *dest, int32_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_int64_p(int64_t *dest, int64_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint8_p(uint8_t *dest, uint8_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint16_p(uint16_t *dest, uint16_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint32_p(uint32_t *dest, uint32_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_uint64_p(uint64_t *dest, uint64_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_size_p(size_t *dest, size_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_p(ptrdiff_t *dest, ptrdiff_t value, int pe) { farshmem::put_value(__func__, dest, value, pe); }
+FARSHMEM_FRIEND float shmem_float_g(const float *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND double shmem_double_g(const double *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND char shmem_char_g(const char *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND signed char shmem_schar_g(const signed char *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND short shmem_short_g(const short *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND int shmem_int_g(const int *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND long shmem_long_g(const long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND long long shmem_longlong_g(const long long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned char shmem_uchar_g(const unsigned char *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned short shmem_ushort_g(const unsigned short *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned int shmem_uint_g(const unsigned int *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned long shmem_ulong_g(const unsigned long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND unsigned long long shmem_ulonglong_g(const unsigned long long *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND int8_t shmem_int8_g(const int8_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND int16_t shmem_int16_g(const int16_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND int32_t shmem_int32_g(const int32_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND int64_t shmem_int64_g(const int64_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND uint8_t shmem_uint8_g(const uint8_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND uint16_t shmem_uint16_g(const uint16_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND uint32_t shmem_uint32_g(const uint32_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND uint64_t shmem_uint64_g(const uint64_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND size_t shmem_size_g(const size_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND ptrdiff_t shmem_ptrdiff_g(const ptrdiff_t *source, int pe) { return farshmem::get_value(__func__, source, pe); }
+FARSHMEM_FRIEND void shmem_float_put(float *dest, const float *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(float), pe); }
+FARSHMEM_FRIEND void shmem_double_put(double *dest, const double *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(double), pe); }
+FARSHMEM_FRIEND void shmem_char_put(char *dest, const char *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(char), pe); }
+FARSHMEM_FRIEND void shmem_schar_put(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(signed char), pe); }
+FARSHMEM_FRIEND void shmem_short_put(short *dest, const short *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(short), pe); }
+FARSHMEM_FRIEND void shmem_int_put(int *dest, const int *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(int), pe); }
+FARSHMEM_FRIEND void shmem_long_put(long *dest, const long *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(long), pe); }
+FARSHMEM_FRIEND void shmem_longlong_put(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(long long), pe); }
+FARSHMEM_FRIEND void shmem_uchar_put(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
+FARSHMEM_FRIEND void shmem_ushort_put(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
+FARSHMEM_FRIEND void shmem_uint_put(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
+FARSHMEM_FRIEND void shmem_ulong_put(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_put(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
+FARSHMEM_FRIEND void shmem_int8_put(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
+FARSHMEM_FRIEND void shmem_int16_put(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
+FARSHMEM_FRIEND void shmem_int32_put(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
+FARSHMEM_FRIEND void shmem_int64_put(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
+FARSHMEM_FRIEND void shmem_uint8_put(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
+FARSHMEM_FRIEND void shmem_uint16_put(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
+FARSHMEM_FRIEND void shmem_uint32_put(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
+FARSHMEM_FRIEND void shmem_uint64_put(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
+FARSHMEM_FRIEND void shmem_size_put(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(size_t), pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_put(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
+FARSHMEM_FRIEND void shmem_put8(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_put16(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmem_put32(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 4, pe); }
+FARSHMEM_FRIEND void shmem_put64(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 8, pe); }
+FARSHMEM_FRIEND void shmem_put128(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 16, pe); }
+FARSHMEM_FRIEND void shmem_putmem(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_float_put_nbi(float *dest, const float *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(float), pe); }
+FARSHMEM_FRIEND void shmem_double_put_nbi(double *dest, const double *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(double), pe); }
+FARSHMEM_FRIEND void shmem_char_put_nbi(char *dest, const char *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(char), pe); }
+FARSHMEM_FRIEND void shmem_schar_put_nbi(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(signed char), pe); }
+FARSHMEM_FRIEND void shmem_short_put_nbi(short *dest, const short *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(short), pe); }
+FARSHMEM_FRIEND void shmem_int_put_nbi(int *dest, const int *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(int), pe); }
+FARSHMEM_FRIEND void shmem_long_put_nbi(long *dest, const long *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(long), pe); }
+FARSHMEM_FRIEND void shmem_longlong_put_nbi(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(long long), pe); }
+FARSHMEM_FRIEND void shmem_uchar_put_nbi(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
+FARSHMEM_FRIEND void shmem_ushort_put_nbi(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
+FARSHMEM_FRIEND void shmem_uint_put_nbi(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
+FARSHMEM_FRIEND void shmem_ulong_put_nbi(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_put_nbi(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
+FARSHMEM_FRIEND void shmem_int8_put_nbi(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
+FARSHMEM_FRIEND void shmem_int16_put_nbi(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
+FARSHMEM_FRIEND void shmem_int32_put_nbi(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
+FARSHMEM_FRIEND void shmem_int64_put_nbi(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
+FARSHMEM_FRIEND void shmem_uint8_put_nbi(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
+FARSHMEM_FRIEND void shmem_uint16_put_nbi(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
+FARSHMEM_FRIEND void shmem_uint32_put_nbi(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
+FARSHMEM_FRIEND void shmem_uint64_put_nbi(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
+FARSHMEM_FRIEND void shmem_size_put_nbi(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(size_t), pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_put_nbi(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
+FARSHMEM_FRIEND void shmem_put8_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_put16_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmem_put32_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 4, pe); }
+FARSHMEM_FRIEND void shmem_put64_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 8, pe); }
+FARSHMEM_FRIEND void shmem_put128_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 16, pe); }
+FARSHMEM_FRIEND void shmem_putmem_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_float_get(float *dest, const float *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(float), pe); }
+FARSHMEM_FRIEND void shmem_double_get(double *dest, const double *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(double), pe); }
+FARSHMEM_FRIEND void shmem_char_get(char *dest, const char *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(char), pe); }
+FARSHMEM_FRIEND void shmem_schar_get(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(signed char), pe); }
+FARSHMEM_FRIEND void shmem_short_get(short *dest, const short *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(short), pe); }
+FARSHMEM_FRIEND void shmem_int_get(int *dest, const int *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(int), pe); }
+FARSHMEM_FRIEND void shmem_long_get(long *dest, const long *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(long), pe); }
+FARSHMEM_FRIEND void shmem_longlong_get(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(long long), pe); }
+FARSHMEM_FRIEND void shmem_uchar_get(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
+FARSHMEM_FRIEND void shmem_ushort_get(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
+FARSHMEM_FRIEND void shmem_uint_get(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
+FARSHMEM_FRIEND void shmem_ulong_get(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_get(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
+FARSHMEM_FRIEND void shmem_int8_get(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
+FARSHMEM_FRIEND void shmem_int16_get(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
+FARSHMEM_FRIEND void shmem_int32_get(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
+FARSHMEM_FRIEND void shmem_int64_get(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
+FARSHMEM_FRIEND void shmem_uint8_get(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
+FARSHMEM_FRIEND void shmem_uint16_get(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
+FARSHMEM_FRIEND void shmem_uint32_get(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
+FARSHMEM_FRIEND void shmem_uint64_get(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
+FARSHMEM_FRIEND void shmem_size_get(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(size_t), pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_get(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
+FARSHMEM_FRIEND void shmem_get8(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_get16(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmem_get32(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 4, pe); }
+FARSHMEM_FRIEND void shmem_get64(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 8, pe); }
+FARSHMEM_FRIEND void shmem_get128(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 16, pe); }
+FARSHMEM_FRIEND void shmem_getmem(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_float_get_nbi(float *dest, const float *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(float), pe); }
+FARSHMEM_FRIEND void shmem_double_get_nbi(double *dest, const double *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(double), pe); }
+FARSHMEM_FRIEND void shmem_char_get_nbi(char *dest, const char *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(char), pe); }
+FARSHMEM_FRIEND void shmem_schar_get_nbi(signed char *dest, const signed char *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(signed char), pe); }
+FARSHMEM_FRIEND void shmem_short_get_nbi(short *dest, const short *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(short), pe); }
+FARSHMEM_FRIEND void shmem_int_get_nbi(int *dest, const int *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(int), pe); }
+FARSHMEM_FRIEND void shmem_long_get_nbi(long *dest, const long *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(long), pe); }
+FARSHMEM_FRIEND void shmem_longlong_get_nbi(long long *dest, const long long *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(long long), pe); }
+FARSHMEM_FRIEND void shmem_uchar_get_nbi(unsigned char *dest, const unsigned char *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned char), pe); }
+FARSHMEM_FRIEND void shmem_ushort_get_nbi(unsigned short *dest, const unsigned short *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned short), pe); }
+FARSHMEM_FRIEND void shmem_uint_get_nbi(unsigned int *dest, const unsigned int *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned int), pe); }
+FARSHMEM_FRIEND void shmem_ulong_get_nbi(unsigned long *dest, const unsigned long *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned long), pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_get_nbi(unsigned long long *dest, const unsigned long long *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(unsigned long long), pe); }
+FARSHMEM_FRIEND void shmem_int8_get_nbi(int8_t *dest, const int8_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(int8_t), pe); }
+FARSHMEM_FRIEND void shmem_int16_get_nbi(int16_t *dest, const int16_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(int16_t), pe); }
+FARSHMEM_FRIEND void shmem_int32_get_nbi(int32_t *dest, const int32_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(int32_t), pe); }
+FARSHMEM_FRIEND void shmem_int64_get_nbi(int64_t *dest, const int64_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(int64_t), pe); }
+FARSHMEM_FRIEND void shmem_uint8_get_nbi(uint8_t *dest, const uint8_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(uint8_t), pe); }
+FARSHMEM_FRIEND void shmem_uint16_get_nbi(uint16_t *dest, const uint16_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(uint16_t), pe); }
+FARSHMEM_FRIEND void shmem_uint32_get_nbi(uint32_t *dest, const uint32_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(uint32_t), pe); }
+FARSHMEM_FRIEND void shmem_uint64_get_nbi(uint64_t *dest, const uint64_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(uint64_t), pe); }
+FARSHMEM_FRIEND void shmem_size_get_nbi(size_t *dest, const size_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(size_t), pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_get_nbi(ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(ptrdiff_t), pe); }
+FARSHMEM_FRIEND void shmem_get8_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_get16_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmem_get32_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 4, pe); }
+FARSHMEM_FRIEND void shmem_get64_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 8, pe); }
+FARSHMEM_FRIEND void shmem_get128_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 16, pe); }
+FARSHMEM_FRIEND void shmem_getmem_nbi(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 1, pe); }
+FARSHMEM_FRIEND void shmem_float_iput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_double_iput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_char_iput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_schar_iput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(signed char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_short_iput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int_iput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_long_iput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_longlong_iput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uchar_iput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(unsigned char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ushort_iput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(unsigned short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint_iput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(unsigned int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ulong_iput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(unsigned long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_iput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int8_iput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(int8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int16_iput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(int16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int32_iput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(int32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int64_iput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(int64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint8_iput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(uint8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint16_iput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(uint16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint32_iput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(uint32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint64_iput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(uint64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_size_iput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(size_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_iput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 1>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 4>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 8>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 16>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_float_iget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_double_iget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_char_iget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_schar_iget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(signed char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_short_iget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int_iget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_long_iget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_longlong_iget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uchar_iget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(unsigned char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ushort_iget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(unsigned short)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint_iget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(unsigned int)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ulong_iget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(unsigned long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_iget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int8_iget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(int8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int16_iget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(int16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int32_iget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(int32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_int64_iget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(int64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint8_iget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(uint8_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint16_iget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(uint16_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint32_iget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(uint32_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_uint64_iget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(uint64_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_size_iget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(size_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_iget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 1>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 4>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 8>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_iget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 16>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmem_float_ibput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_double_ibput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_char_ibput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_schar_ibput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(signed char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_short_ibput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int_ibput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_long_ibput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_longlong_ibput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uchar_ibput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(unsigned char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ushort_ibput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(unsigned short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint_ibput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(unsigned int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ulong_ibput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(unsigned long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_ibput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int8_ibput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(int8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int16_ibput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(int16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int32_ibput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(int32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int64_ibput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(int64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint8_ibput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(uint8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint16_ibput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(uint16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint32_ibput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(uint32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint64_ibput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(uint64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_size_ibput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(size_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_ibput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 1>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 4>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 8>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 16>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_float_ibget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_double_ibget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_char_ibget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_schar_ibget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(signed char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_short_ibget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int_ibget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_long_ibget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_longlong_ibget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uchar_ibget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(unsigned char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ushort_ibget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(unsigned short)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint_ibget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(unsigned int)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ulong_ibget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(unsigned long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ulonglong_ibget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(unsigned long long)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int8_ibget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(int8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int16_ibget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(int16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int32_ibget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(int32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_int64_ibget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(int64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint8_ibget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(uint8_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint16_ibget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(uint16_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint32_ibget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(uint32_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_uint64_ibget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(uint64_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_size_ibget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(size_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ptrdiff_ibget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(ptrdiff_t)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 1>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 4>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 8>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmem_ibget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 16>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+};
+static_assert(sizeof(farshmem_shmem_rma<farshmem::Thread>) == 1, "defines the friends");

@@ -2,21 +2,30 @@
 // clang-format off
 #pragma once
 
+/* A friend of a class template is a plain function, whose address host code may take, but is
+ * compiled only if it is called. */
+template <class G> struct farshmem_shmemx_collectives {
+FARSHMEM_FRIEND int shmemx_barrier(shmem_team_t team) { return farshmem::barrier<G>(__func__, team); }
+FARSHMEM_FRIEND int shmemx_half_broadcast(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * 2, PE_root); }
+FARSHMEM_FRIEND int shmemx_bfloat16_broadcast(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * 2, PE_root); }
+FARSHMEM_FRIEND int shmemx_half_collect(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * 2); }
+FARSHMEM_FRIEND int shmemx_bfloat16_collect(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * 2); }
+FARSHMEM_FRIEND int shmemx_half_fcollect(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * 2); }
+FARSHMEM_FRIEND int shmemx_bfloat16_fcollect(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * 2); }
+FARSHMEM_FRIEND int shmemx_half_alltoall(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * 2); }
+FARSHMEM_FRIEND int shmemx_bfloat16_alltoall(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * 2); }
+FARSHMEM_FRIEND int shmemx_half_alltoalls(shmem_team_t team, struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<G>(__func__, team, dest, source, dst, sst, nelems, 2); }
+FARSHMEM_FRIEND int shmemx_bfloat16_alltoalls(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<G>(__func__, team, dest, source, dst, sst, nelems, 2); }
+};
+static_assert(sizeof(farshmem_shmemx_collectives<farshmem::Thread>) == 1, "defines the friends");
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_barrier_all_warp(void) { farshmem::barrier<G>(__func__, SHMEM_TEAM_WORLD); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_barrier_all_block(void) { farshmem::barrier<G>(__func__, SHMEM_TEAM_WORLD); }
-
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_sync_all_warp(void) { farshmem::team_sync<G>(__func__, SHMEM_TEAM_WORLD); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_sync_all_block(void) { farshmem::team_sync<G>(__func__, SHMEM_TEAM_WORLD); }
-
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_team_sync_warp(shmem_team_t team) { return farshmem::team_sync<G>(__func__, team); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_team_sync_block(shmem_team_t team) { return farshmem::team_sync<G>(__func__, team); }
-
-FARSHMEM_ANYWHERE int shmemx_barrier(shmem_team_t team) { return farshmem::barrier<farshmem::Thread>(__func__, team); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_barrier_warp(shmem_team_t team) { return farshmem::barrier<G>(__func__, team); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_barrier_block(shmem_team_t team) { return farshmem::barrier<G>(__func__, team); }
-
-FARSHMEM_ANYWHERE int shmemx_half_broadcast(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems, int PE_root) { return farshmem::broadcast<farshmem::Thread>(__func__, team, dest, source, nelems * 2, PE_root); }
-FARSHMEM_ANYWHERE int shmemx_bfloat16_broadcast(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int PE_root) { return farshmem::broadcast<farshmem::Thread>(__func__, team, dest, source, nelems * 2, PE_root); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_float_broadcast_warp(shmem_team_t team, float *dest, const float *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * sizeof(float), PE_root); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_double_broadcast_warp(shmem_team_t team, double *dest, const double *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * sizeof(double), PE_root); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_char_broadcast_warp(shmem_team_t team, char *dest, const char *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * sizeof(char), PE_root); }
@@ -69,9 +78,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_ptrdiff_broa
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_half_broadcast_block(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * 2, PE_root); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_bfloat16_broadcast_block(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * 2, PE_root); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_broadcastmem_block(shmem_team_t team, void *dest, const void *source, size_t nelems, int PE_root) { return farshmem::broadcast<G>(__func__, team, dest, source, nelems * 1, PE_root); }
-
-FARSHMEM_ANYWHERE int shmemx_half_collect(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::collect<farshmem::Thread>(__func__, team, dest, source, nelems * 2); }
-FARSHMEM_ANYWHERE int shmemx_bfloat16_collect(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::collect<farshmem::Thread>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_float_collect_warp(shmem_team_t team, float *dest, const float *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * sizeof(float)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_double_collect_warp(shmem_team_t team, double *dest, const double *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * sizeof(double)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_char_collect_warp(shmem_team_t team, char *dest, const char *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * sizeof(char)); }
@@ -124,9 +130,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_ptrdiff_coll
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_half_collect_block(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_bfloat16_collect_block(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_collectmem_block(shmem_team_t team, void *dest, const void *source, size_t nelems) { return farshmem::collect<G>(__func__, team, dest, source, nelems * 1); }
-
-FARSHMEM_ANYWHERE int shmemx_half_fcollect(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::fcollect<farshmem::Thread>(__func__, team, dest, source, nelems * 2); }
-FARSHMEM_ANYWHERE int shmemx_bfloat16_fcollect(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::fcollect<farshmem::Thread>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_float_fcollect_warp(shmem_team_t team, float *dest, const float *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * sizeof(float)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_double_fcollect_warp(shmem_team_t team, double *dest, const double *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * sizeof(double)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_char_fcollect_warp(shmem_team_t team, char *dest, const char *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * sizeof(char)); }
@@ -179,9 +182,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_ptrdiff_fcol
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_half_fcollect_block(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_bfloat16_fcollect_block(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_fcollectmem_block(shmem_team_t team, void *dest, const void *source, size_t nelems) { return farshmem::fcollect<G>(__func__, team, dest, source, nelems * 1); }
-
-FARSHMEM_ANYWHERE int shmemx_half_alltoall(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::alltoall<farshmem::Thread>(__func__, team, dest, source, nelems * 2); }
-FARSHMEM_ANYWHERE int shmemx_bfloat16_alltoall(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::alltoall<farshmem::Thread>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_float_alltoall_warp(shmem_team_t team, float *dest, const float *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * sizeof(float)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_double_alltoall_warp(shmem_team_t team, double *dest, const double *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * sizeof(double)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_char_alltoall_warp(shmem_team_t team, char *dest, const char *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * sizeof(char)); }
@@ -234,9 +234,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_ptrdiff_allt
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_half_alltoall_block(shmem_team_t team, struct __half *dest, const struct __half *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_bfloat16_alltoall_block(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * 2); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS int shmemx_alltoallmem_block(shmem_team_t team, void *dest, const void *source, size_t nelems) { return farshmem::alltoall<G>(__func__, team, dest, source, nelems * 1); }
-
-FARSHMEM_ANYWHERE int shmemx_half_alltoalls(shmem_team_t team, struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<farshmem::Thread>(__func__, team, dest, source, dst, sst, nelems, 2); }
-FARSHMEM_ANYWHERE int shmemx_bfloat16_alltoalls(shmem_team_t team, struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<farshmem::Thread>(__func__, team, dest, source, dst, sst, nelems, 2); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_float_alltoalls_warp(shmem_team_t team, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<G>(__func__, team, dest, source, dst, sst, nelems, sizeof(float)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_double_alltoalls_warp(shmem_team_t team, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<G>(__func__, team, dest, source, dst, sst, nelems, sizeof(double)); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS int shmemx_char_alltoalls_warp(shmem_team_t team, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return farshmem::alltoalls<G>(__func__, team, dest, source, dst, sst, nelems, sizeof(char)); }

@@ -2,14 +2,31 @@
 // clang-format off
 #pragma once
 
+/* A friend of a class template is a plain function, whose address host code may take, but is
+ * compiled only if it is called. */
+template <class G> struct farshmem_shmemx_rma {
+FARSHMEM_FRIEND void shmemx_half_put(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_put(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_half_put_nbi(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_put_nbi(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_half_get(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_get(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_half_get_nbi(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_get_nbi(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 2, pe); }
+FARSHMEM_FRIEND void shmemx_half_iput(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_iput(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmemx_half_iget(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_iget(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
+FARSHMEM_FRIEND void shmemx_half_ibput(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_ibput(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmemx_half_ibget(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_ibget(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
+};
+static_assert(sizeof(farshmem_shmemx_rma<farshmem::Thread>) == 1, "defines the friends");
 template <class T = struct __half> FARSHMEM_ANYWHERE void shmemx_half_p(struct __half *dest, farshmem::Same<T> value, int pe) { farshmem::put_value(__func__, (T *)dest, value, pe); }
 template <class T = struct __nv_bfloat16> FARSHMEM_ANYWHERE void shmemx_bfloat16_p(struct __nv_bfloat16 *dest, farshmem::Same<T> value, int pe) { farshmem::put_value(__func__, (T *)dest, value, pe); }
-
 template <class T = struct __half> FARSHMEM_ANYWHERE T shmemx_half_g(const struct __half *source, int pe) { return farshmem::get_value(__func__, (const T *)source, pe); }
 template <class T = struct __nv_bfloat16> FARSHMEM_ANYWHERE T shmemx_bfloat16_g(const struct __nv_bfloat16 *source, int pe) { return farshmem::get_value(__func__, (const T *)source, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_put(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_put(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::put<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_put_warp(float *dest, const float *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(float), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_put_warp(double *dest, const double *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(double), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_put_warp(char *dest, const char *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * sizeof(char), pe); }
@@ -72,9 +89,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put32_block
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put64_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 8, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put128_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 16, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_putmem_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::put<G>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_put_nbi(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_put_nbi(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::put_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_put_nbi_warp(float *dest, const float *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(float), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_put_nbi_warp(double *dest, const double *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(double), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_put_nbi_warp(char *dest, const char *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * sizeof(char), pe); }
@@ -137,9 +151,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put32_nbi_b
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put64_nbi_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 8, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put128_nbi_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 16, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_putmem_nbi_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::put_nbi<G>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_get(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_get(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::get<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_get_warp(float *dest, const float *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(float), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_get_warp(double *dest, const double *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(double), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_get_warp(char *dest, const char *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * sizeof(char), pe); }
@@ -202,9 +213,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_get32_block
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_get64_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 8, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_get128_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 16, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_getmem_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::get<G>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_get_nbi(struct __half *dest, const struct __half *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_get_nbi(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, int pe) { farshmem::get_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_get_nbi_warp(float *dest, const float *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(float), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_get_nbi_warp(double *dest, const double *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(double), pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_get_nbi_warp(char *dest, const char *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * sizeof(char), pe); }
@@ -267,9 +275,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_get32_nbi_b
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_get64_nbi_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 8, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_get128_nbi_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 16, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_getmem_nbi_block(void *dest, const void *source, size_t nelems, int pe) { farshmem::get_nbi<G>(__func__, dest, source, nelems * 1, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_iput(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_iput(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_iput_warp(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_iput_warp(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_iput_warp(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
@@ -330,9 +335,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iput16_bloc
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iput32_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 4>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iput64_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 8>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iput128_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::put_strided<G, 16>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_iget(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_iget(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_iget_warp(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_iget_warp(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_iget_warp(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, 1, nelems, pe); }
@@ -393,9 +395,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iget16_bloc
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iget32_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 4>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iget64_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 8>(__func__, dest, source, dst, sst, 1, nelems, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_iget128_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { farshmem::get_strided<G, 16>(__func__, dest, source, dst, sst, 1, nelems, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_ibput(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_ibput(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_ibput_warp(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_ibput_warp(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_ibput_warp(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
@@ -456,9 +455,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibput16_blo
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibput32_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 4>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibput64_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 8>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibput128_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::put_strided<G, 16>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_ibget(struct __half *dest, const struct __half *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_ibget(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<farshmem::Thread, 2>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_ibget_warp(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(float)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_ibget_warp(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(double)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_ibget_warp(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, sizeof(char)>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
@@ -519,11 +515,9 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibget16_blo
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibget32_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 4>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibget64_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 8>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_ibget128_block(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { farshmem::get_strided<G, 16>(__func__, dest, source, dst, sst, bsize, nblocks, pe); }
-
 template <class G = farshmem::Thread> FARSHMEM_IN_KERNELS void shmemx_putmem_bulk(void *dest, const void *source, size_t bytes, int pe, void *buffer, size_t buffer_bytes) { farshmem::put_via_shared<G>(__func__, dest, source, bytes, pe, buffer, buffer_bytes); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_putmem_bulk_warp(void *dest, const void *source, size_t bytes, int pe, void *buffer, size_t buffer_bytes) { farshmem::put_via_shared<G>(__func__, dest, source, bytes, pe, buffer, buffer_bytes); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_putmem_bulk_block(void *dest, const void *source, size_t bytes, int pe, void *buffer, size_t buffer_bytes) { farshmem::put_via_shared<G>(__func__, dest, source, bytes, pe, buffer, buffer_bytes); }
-
 template <class G = farshmem::Thread> FARSHMEM_IN_KERNELS void shmemx_getmem_bulk(void *dest, const void *source, size_t bytes, int pe, void *buffer, size_t buffer_bytes) { farshmem::get_via_shared<G>(__func__, dest, source, bytes, pe, buffer, buffer_bytes); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_getmem_bulk_warp(void *dest, const void *source, size_t bytes, int pe, void *buffer, size_t buffer_bytes) { farshmem::get_via_shared<G>(__func__, dest, source, bytes, pe, buffer, buffer_bytes); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_getmem_bulk_block(void *dest, const void *source, size_t bytes, int pe, void *buffer, size_t buffer_bytes) { farshmem::get_via_shared<G>(__func__, dest, source, bytes, pe, buffer, buffer_bytes); }

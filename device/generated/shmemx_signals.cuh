@@ -2,8 +2,16 @@
 // clang-format off
 #pragma once
 
-FARSHMEM_ANYWHERE void shmemx_half_put_signal(struct __half *dest, const struct __half *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<farshmem::Thread>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_put_signal(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<farshmem::Thread>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
+/* A friend of a class template is a plain function, whose address host code may take, but is
+ * compiled only if it is called. */
+template <class G> struct farshmem_shmemx_signals {
+FARSHMEM_FRIEND void shmemx_half_put_signal(struct __half *dest, const struct __half *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_put_signal(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
+FARSHMEM_FRIEND void shmemx_half_put_signal_nbi(struct __half *dest, const struct __half *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
+FARSHMEM_FRIEND void shmemx_bfloat16_put_signal_nbi(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
+FARSHMEM_FRIEND void shmemx_signal_op(uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::signal_op(__func__, sig_addr, signal, sig_op, pe); }
+};
+static_assert(sizeof(farshmem_shmemx_signals<farshmem::Thread>) == 1, "defines the friends");
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_put_signal_warp(float *dest, const float *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * sizeof(float), sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_put_signal_warp(double *dest, const double *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * sizeof(double), sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_put_signal_warp(char *dest, const char *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * sizeof(char), sig_addr, signal, sig_op, pe); }
@@ -66,9 +74,6 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put32_signa
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put64_signal_block(void *dest, const void *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * 8, sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put128_signal_block(void *dest, const void *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * 16, sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_putmem_signal_block(void *dest, const void *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal<G>(__func__, dest, source, nelems * 1, sig_addr, signal, sig_op, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_half_put_signal_nbi(struct __half *dest, const struct __half *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
-FARSHMEM_ANYWHERE void shmemx_bfloat16_put_signal_nbi(struct __nv_bfloat16 *dest, const struct __nv_bfloat16 *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<farshmem::Thread>(__func__, dest, source, nelems * 2, sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_float_put_signal_nbi_warp(float *dest, const float *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * sizeof(float), sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_double_put_signal_nbi_warp(double *dest, const double *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * sizeof(double), sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Warp> FARSHMEM_IN_KERNELS void shmemx_char_put_signal_nbi_warp(char *dest, const char *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * sizeof(char), sig_addr, signal, sig_op, pe); }
@@ -131,5 +136,3 @@ template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put32_signa
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put64_signal_nbi_block(void *dest, const void *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * 8, sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_put128_signal_nbi_block(void *dest, const void *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * 16, sig_addr, signal, sig_op, pe); }
 template <class G = farshmem::Block> FARSHMEM_IN_KERNELS void shmemx_putmem_signal_nbi_block(void *dest, const void *source, size_t nelems, uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::put_signal_nbi<G>(__func__, dest, source, nelems * 1, sig_addr, signal, sig_op, pe); }
-
-FARSHMEM_ANYWHERE void shmemx_signal_op(uint64_t *sig_addr, uint64_t signal, int sig_op, int pe) { farshmem::signal_op(__func__, sig_addr, signal, sig_op, pe); }

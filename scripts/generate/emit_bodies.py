@@ -2,7 +2,7 @@
 
 from emit_headers import passes_half
 from model import HANDWRITTEN, Function, Topic
-from text import Files, header, source
+from text import Files, comment, header, source
 
 
 def _host_definition(function: Function) -> str:
@@ -28,34 +28,43 @@ def host_definitions(topics: tuple[Topic, ...]) -> Files:
     return files
 
 
-def _kernel_definition(function: Function) -> str:
-    """A template costs a program nothing until it is called. Names that host code can also use
-    stay plain functions, so that their addresses can be taken."""
+def _template(function: Function) -> str:
+    """For names that host code cannot use, or that need a type which may still be incomplete."""
     prototype, body = function.prototype(), function.kernel_body
-    if passes_half(function):
+    if function.on_host:
         half = function.element.c
         prototype = prototype.replace(f"{half} value", "farshmem::Same<T> value")
         prototype = prototype.replace(f"{half} {function.name}", f"T {function.name}")
-        mark = f"template <class T = {half}> FARSHMEM_ANYWHERE"
         body = body.replace("dest", "(T *)dest").replace("source", "(const T *)source")
-    elif function.on_host:
-        mark = "FARSHMEM_ANYWHERE"
+        mark = f"template <class T = {half}> FARSHMEM_ANYWHERE"
     else:
-        group = function.group
-        mark = f"template <class G = {group}> FARSHMEM_IN_KERNELS"
-        body = body.replace(group, "G")
+        mark = f"template <class G = {function.group}> FARSHMEM_IN_KERNELS"
     return f"{mark} {prototype} {{ {function.statement(body)} }}"
 
 
+def _friends(holder: str, functions: list[Function]) -> list[str]:
+    return [
+        "",
+        comment(
+            "A friend of a class template is a plain function, whose address host code may take, "
+            "but is compiled only if it is called."
+        ),
+        f"template <class G> struct {holder} {{",
+        *(f"FARSHMEM_FRIEND {f.prototype()} {{ {f.statement(f.kernel_body)} }}" for f in functions),
+        "};",
+        f'static_assert(sizeof({holder}<farshmem::Thread>) == 1, "defines the friends");',
+    ]
+
+
 def kernel_definitions(topics: tuple[Topic, ...]) -> Files:
+    """Compiling thousands of unused functions would cost each of a program's files seconds."""
     files = {}
     for topic in topics:
         for stem, extensions in (("shmem", False), ("shmemx", True)):
-            lines = []
-            for routine in topic.routines:
-                chosen = [f for f in routine.functions() if f.is_extension == extensions]
-                bodies = [_kernel_definition(f) for f in chosen if f.in_kernels]
-                lines += ["", *bodies] if bodies else []
+            chosen = [f for f in topic.functions() if f.in_kernels and f.is_extension == extensions]
+            plain = [f for f in chosen if f.on_host and not passes_half(f)]
+            lines = _friends(f"farshmem_{stem}_{topic.name}", plain) if plain else []
+            lines += [_template(f) for f in chosen if not f.on_host or passes_half(f)]
             if lines:
                 purpose = f"{topic.title}, in kernels: a part of {stem}.h."
                 files[f"device/generated/{stem}_{topic.name}.cuh"] = header(purpose, lines)

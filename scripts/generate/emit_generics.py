@@ -45,7 +45,8 @@ def _macro(routine: Routine) -> str:
 
 
 def _overload(function: Function) -> str:
-    mark = "FARSHMEM_WRAPPER" if function.in_kernels else "inline"
+    """A template, so that it is compiled only if it is called."""
+    mark = "template <int = 0> " + ("FARSHMEM_WRAPPER" if function.in_kernels else "inline")
     if function.element.is_complex:
         mark = "__extension__ " + mark
     call = function.statement(f"{function.name}({function.arguments})")

@@ -17,7 +17,7 @@ def passes_half(function: Function) -> bool:
 
 def _condition(function: Function) -> str:
     if function.name == "shmem_wait_until":
-        return "!defined(__cplusplus)"  # where an overload has the same parameters
+        return "!defined(__cplusplus)"  # it would hide the overload that works in kernels
     if function.in_kernels and passes_half(function):
         return "!FARSHMEM_DEVICE_PASS"  # where it is a template instead
     if not function.on_host:

@@ -27,7 +27,7 @@ class Routine:
 
     `signature` is C without the prefix: "$T put{}_nbi($T *dest, ...)", where {} marks the place of
     a bare size. `host`, `kernel` and `stream` are one expression each, or empty where there is no
-    such form. They may use $T, $width, $tag, $G (the thread group), $pe (the world PE), and
+    such form. They may use $T, $width, $tag, $pe (the world PE), G (the thread group), and
     bits(x) and value(x), which convert between an element and its bit pattern.
     """
 
@@ -166,7 +166,6 @@ class Function:
             T=element.c,
             width=element.width,
             tag=f"FARSHMEM_{element.tag}",
-            G=self.group,
             pe="fsh_context_world_pe(__func__, ctx, pe)" if has_context else "pe",
         )
         text = re.sub(r"\bbits\((\w+)\)", lambda m: element.to_bits.format(m[1]), text)
