@@ -32,11 +32,8 @@ def _template(function: Function) -> str:
     """For names that host code cannot use, or that need a type which may still be incomplete."""
     prototype, body = function.prototype(), function.kernel_body
     if function.on_host:
-        half = function.element.c
-        prototype = prototype.replace(f"{half} value", "farshmem::Same<T> value")
-        prototype = prototype.replace(f"{half} {function.name}", f"T {function.name}")
-        body = body.replace("dest", "(T *)dest").replace("source", "(const T *)source")
-        mark = f"template <class T = {half}> FARSHMEM_ANYWHERE"
+        prototype = prototype.replace(function.element.c, "farshmem::Same<T>")
+        mark = f"template <class T = {function.element.c}> FARSHMEM_ANYWHERE"
     else:
         mark = f"template <class G = {function.group}> FARSHMEM_IN_KERNELS"
     return f"{mark} {prototype} {{ {function.statement(body)} }}"

@@ -86,10 +86,12 @@ def _program(purpose: str, runs: list[str], cases: list[Case], always: int | Non
 
 
 def _kernel_program(functions: list[Function]) -> str:
-    """nvcc would take minutes over them all, so a card gets one form of each routine."""
+    """nvcc would take minutes over them all, so a card gets one form of each point-to-point routine.
+    The collectives have tests of their own there."""
     routines: dict[str, list[Function]] = {}
     for function in functions:
-        routines.setdefault(function.routine.stem, []).append(function)
+        if "shmem_team_t" not in function.routine.signature:
+            routines.setdefault(function.routine.stem, []).append(function)
     sample = [forms[7 * i % len(forms)] for i, forms in enumerate(routines.values())]
     rest = [function for function in functions if function not in sample]
     cases = [Case(function, function.name, is_kernel=True) for function in sample + rest]
