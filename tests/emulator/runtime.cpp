@@ -110,25 +110,9 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind 
     return error ? error : cudaStreamSynchronize(nullptr);
 }
 
-// ---- Variables, which are the program's own ----
-
+// A __device__ or __constant__ variable is the program's own.
 cudaError_t cudaGetSymbolAddress(void **address, const void *symbol) {
     return drive(give<void *, void *>, address, const_cast<void *>(symbol));
-}
-
-cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t bytes, size_t offset,
-                                      cudaMemcpyKind kind, cudaStream_t stream) {
-    return cudaMemcpyAsync(to, static_cast<const char *>(symbol) + offset, bytes, kind, stream);
-}
-
-cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t bytes, size_t offset,
-                                 cudaMemcpyKind kind) {
-    return cudaMemcpy(to, static_cast<const char *>(symbol) + offset, bytes, kind);
-}
-
-cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t bytes, size_t offset,
-                               cudaMemcpyKind kind) {
-    return cudaMemcpy(static_cast<char *>(const_cast<void *>(symbol)) + offset, from, bytes, kind);
 }
 
 // ---- Kernels ----

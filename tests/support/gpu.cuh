@@ -163,3 +163,24 @@ inline cudaStream_t start_gpu_test() {
     shmem_finalize();
     return 0;
 }
+
+// A part of a test. Starting a PE on a GPU is slow, so one run may name several.
+struct Case {
+    const char *name;
+    void (*run)(cudaStream_t);
+};
+
+// A whole main function: runs the cases that the arguments name.
+[[maybe_unused]] static int run_gpu_cases(int argc, char **argv, const std::vector<Case> &cases) {
+    cudaStream_t stream = start_gpu_test();
+    EXPECT(argc > 1);
+    for (int i = 1; i < argc; i++) {
+        auto known = cases.begin();
+        while (known != cases.end() && strcmp(known->name, argv[i]) != 0) known++;
+        test_subject = argv[i];
+        EXPECT(known != cases.end());
+        known->run(stream);
+        finish_all(stream);
+    }
+    return end_gpu_test(stream);
+}

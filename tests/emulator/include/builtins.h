@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "emulator.h"
+#include "overloads.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 
