@@ -15,8 +15,8 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 
 PKG_PROG_PKG_CONFIG
-PKG_CHECK_MODULES([PMIX], [pmix >= 4.1], [],
-    [AC_MSG_ERROR([PMIx 4.1 or later is needed: install libpmix-dev, or set PKG_CONFIG_PATH])])
+PKG_CHECK_MODULES([PMIX], [pmix >= 4.2], [],
+    [AC_MSG_ERROR([PMIx 4.2 or later is needed: install libpmix-dev, or set PKG_CONFIG_PATH])])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
     [AC_MSG_ERROR([hwloc 2 is needed: install libhwloc-dev, or set PKG_CONFIG_PATH])])
 FARSHMEM_OPTIONAL([UCX], [ucx], [ucx >= 1.13], [the network path])
