@@ -1,0 +1,230 @@
+// Data is never behind the flag that announces it, nothing is lost, and no driver lock keeps a put
+// from a waiting kernel.
+//
+// test: pes=3 args="signal_add flags third_party flood"
+// test: pes=3 args="signal_add flags third_party" paths=mapped on=emulator env=EMULATED_GPUS=3
+// env=EMULATED_PEER_ATOMICS=0 test: pes=2 args="in_cuda_free in_memcpy in_first_launch
+// in_full_queue" test: pes=2 args=in_full_gpu paths=network alone=yes
+#include <unistd.h>
+
+#include "support/gpu.cuh"
+
+namespace {
+
+__device__ int pe_ahead(int steps) { return (shmem_my_pe() + steps) % shmem_n_pes(); }
+__device__ int pe_behind() { return pe_ahead(shmem_n_pes() - 1); }
+
+__device__ void block_waits(uint64_t *flag, uint64_t value) {
+    if (threadIdx.x == 0) shmem_signal_wait_until(flag, SHMEM_CMP_GE, value);
+    __syncthreads();
+}
+
+// ---- Every thread of every PE puts to every PE, with signal add 3 ----
+
+constexpr int SENDERS = scaled(4096, 80), PAYLOAD = 5;
+
+__global__ void send_with_signal(uint64_t *slots, uint64_t *signal) {
+    const size_t first = (shmem_my_pe() * thread_count() + thread_index()) * PAYLOAD;
+    uint64_t payload[PAYLOAD];
+    for (int pe = 0; pe < shmem_n_pes(); pe++) {
+        for (int i = 0; i < PAYLOAD; i++) payload[i] = mix(first + i) + pe;
+        shmem_uint64_put_signal(slots + first, payload, PAYLOAD, signal, 3, SHMEM_SIGNAL_ADD, pe);
+    }
+}
+
+__global__ void receive_by_signal(const uint64_t *slots, uint64_t *signal, size_t senders) {
+    block_waits(signal, 3 * senders);
+    for (size_t i = threadIdx.x; i < senders * PAYLOAD; i += blockDim.x)
+        DEVICE_EXPECT_EQ(slots[i], mix(i) + shmem_my_pe());
+}
+
+void signal_add(cudaStream_t stream) {
+    const size_t senders = size_t{SENDERS} * shmem_n_pes();
+    auto *slots = gpu_array<uint64_t>(senders * PAYLOAD), *signal = gpu_array<uint64_t>(1);
+    launch(send_with_signal, scaled(32, 2), SENDERS / scaled(32, 2), stream, slots, signal);
+    launch(receive_by_signal, 1, 256, stream, slots, signal, senders);
+    finish_all(stream);
+    EXPECT_EQ(to_host(signal, 1)[0], 3 * senders);
+}
+
+// ---- A put of 8 bytes to 4 MiB, then a flag, round after round ----
+
+constexpr int ROUNDS = scaled(10000, 60), SIZES = scaled(20, 16);
+constexpr size_t MOST_WORDS = size_t{1} << (SIZES - 1);
+
+struct Channel {
+    uint64_t *data, *source, *flag, *acknowledged;
+};
+
+Channel open_channel() {
+    return {gpu_array<uint64_t>(MOST_WORDS), gpu_array<uint64_t>(MOST_WORDS),
+            gpu_array<uint64_t>(1), gpu_array<uint64_t>(1)};
+}
+
+// Long messages are the rarer, since they take the time.
+__device__ size_t words_in(int round) {
+    return size_t{1} << (round % 200 < 3 * SIZES ? round % 200 / 3 : round % 11);
+}
+
+__device__ uint64_t word_of(size_t i, int round, int pe) { return i << 32 | round << 8 | pe; }
+
+__device__ void write_message(uint64_t *words, int round) {
+    for (size_t i = threadIdx.x; i < words_in(round); i += blockDim.x)
+        words[i] = word_of(i, round, shmem_my_pe());
+}
+
+// From the end, which is the likeliest to be late.
+__device__ void expect_message(const uint64_t *words, int round, int pe) {
+    for (size_t i = words_in(round) - 1 - threadIdx.x; i < words_in(round); i -= blockDim.x)
+        DEVICE_EXPECT_EQ(words[i], word_of(i, round, pe));
+    __syncthreads();
+}
+
+// The three ways to put a flag behind data take turns. The flag's thread is not the first.
+__device__ void send_and_flag(const Channel &c, int round, int pe) {
+    if (round % 3 == 0)
+        return shmemx_uint64_put_signal_block(c.data, c.source, words_in(round), c.flag, round,
+                                              SHMEM_SIGNAL_SET, pe);
+    shmemx_uint64_put_block(c.data, c.source, words_in(round), pe);
+    if (threadIdx.x != blockDim.x - 1) return;
+    if (round % 3 == 1) {
+        shmem_fence();
+        shmem_uint64_atomic_inc(c.flag, pe);
+    } else {
+        shmem_quiet();
+        shmem_uint64_p(c.flag, round, pe);
+    }
+}
+
+__global__ void pass_messages(Channel c) {
+    for (int round = 1; round <= ROUNDS; round++) {
+        write_message(c.source, round);
+        send_and_flag(c, round, pe_ahead(1));
+        block_waits(c.flag, round);
+        expect_message(c.data, round, pe_behind());
+        if (threadIdx.x == 0) shmem_signal_set(c.acknowledged, round, pe_behind());
+        block_waits(c.acknowledged, round);
+    }
+}
+
+void flags(cudaStream_t stream) {
+    launch(pass_messages, 1, scaled(256, 40), stream, open_channel());
+}
+
+// After a quiet, data put to the next PE can be fetched from there by the one after it.
+__global__ void tell_third_party(Channel c, uint64_t *fetched, int rounds) {
+    const int origin = pe_ahead(2 * shmem_n_pes() - 2);
+    for (int round = 1; round <= rounds; round++) {
+        write_message(c.source, round);
+        shmemx_uint64_put_nbi_block(c.data, c.source, words_in(round), pe_ahead(1));
+        if (threadIdx.x == blockDim.x - 1) {
+            shmem_quiet();
+            shmem_signal_set(c.flag, round, pe_ahead(2));
+        }
+        block_waits(c.flag, round);
+        shmemx_uint64_get_block(fetched, c.data, words_in(round), pe_behind());
+        expect_message(fetched, round, origin);
+        if (threadIdx.x == 0) shmem_signal_set(c.acknowledged, round, origin);
+        block_waits(c.acknowledged, round);
+    }
+}
+
+void third_party(cudaStream_t stream) {
+    launch(tell_third_party, 1, scaled(256, 40), stream, open_channel(),
+           gpu_array<uint64_t>(MOST_WORDS), scaled(1000, 30));
+}
+
+// ---- More than the queues hold, to a PE whose host sleeps; the host's barrier completes it ----
+
+constexpr size_t FLOOD_WORDS = scaled(1 << 20, 40000);
+
+__global__ void send_flood(uint64_t *words, uint64_t *total) {
+    for (size_t i = thread_index(); i < FLOOD_WORDS; i += thread_count()) {
+        shmem_uint64_p(words + i, mix(i), pe_ahead(1));
+        if (i % 8 == 0) shmem_uint64_atomic_inc(total, pe_ahead(1));
+    }
+}
+
+void flood(cudaStream_t stream) {
+    auto *words = gpu_array<uint64_t>(FLOOD_WORDS), *total = gpu_array<uint64_t>(1);
+    if (shmem_my_pe() == 0) usleep(100000);
+    launch(send_flood, scaled(128, 3), scaled(256, 64), stream, words, total);
+    finish_all(stream);
+    EXPECT_EQ(to_host(total, 1)[0], FLOOD_WORDS / 8);
+    const std::vector<uint64_t> arrived = to_host(words, FLOOD_WORDS);
+    for (size_t i = 0; i < FLOOD_WORDS; i++) EXPECT_EQ(arrived[i], mix(i));
+}
+
+// ---- PE 0's kernel waits for PE 1's put, while PE 0's host is stuck in the driver ----
+
+constexpr int LATE_WORDS = 20000;
+
+__global__ void await_late_put(const uint64_t *data, uint64_t *signal) {
+    block_waits(signal, 1);
+    for (size_t i = thread_index(); i < LATE_WORDS; i += thread_count())
+        DEVICE_EXPECT_EQ(data[i], mix(i));
+}
+
+template <class Occupy> void put_late(cudaStream_t stream, int blocks, int threads, Occupy occupy) {
+    auto *data = gpu_array<uint64_t>(LATE_WORDS), *signal = gpu_array<uint64_t>(1);
+    if (shmem_my_pe() == 0) {
+        launch(await_late_put, blocks, threads, stream, data, signal);
+        occupy();
+    } else if (shmem_my_pe() == 1) {
+        std::vector<uint64_t> words(LATE_WORDS);
+        for (int i = 0; i < LATE_WORDS; i++) words[i] = mix(i);
+        usleep(100000);
+        shmem_uint64_put_signal(data, words.data(), LATE_WORDS, signal, 1, SHMEM_SIGNAL_ADD, 0);
+    }
+}
+
+__global__ void never_launched_before() {}
+__global__ void filler() {}
+
+void in_cuda_free(cudaStream_t stream) {
+    void *memory;
+    CUDA(cudaMalloc(&memory, 64 << 20));
+    put_late(stream, 1, 32, [&] { CUDA(cudaFree(memory)); });
+}
+
+void in_memcpy(cudaStream_t) {
+    auto *memory = gpu_array<char>(1 << 20);
+    std::vector<char> pageable(1 << 20);
+    put_late(nullptr, 1, 32, [&] {
+        CUDA(cudaMemcpy(pageable.data(), memory, pageable.size(), cudaMemcpyDeviceToHost));
+    });
+}
+
+void in_first_launch(cudaStream_t stream) {
+    put_late(stream, 1, 32, [&] { launch(never_launched_before, 1, 1, stream); });
+}
+
+void in_full_queue(cudaStream_t stream) {
+    launch(filler, 1, 1, stream);
+    put_late(stream, 1, 32, [&] {
+        for (int i = 0; i < 5000; i++) launch(filler, 1, 1, stream);
+    });
+}
+
+void in_full_gpu(cudaStream_t stream) {
+    int device, multiprocessors, blocks;
+    CUDA(cudaGetDevice(&device));
+    CUDA(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
+    CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, await_late_put, 256, 0));
+    put_late(stream, 2 * multiprocessors * blocks, 256, [] {});
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    return run_gpu_cases(argc, argv,
+                         {{"signal_add", signal_add},
+                          {"flags", flags},
+                          {"third_party", third_party},
+                          {"flood", flood},
+                          {"in_cuda_free", in_cuda_free},
+                          {"in_memcpy", in_memcpy},
+                          {"in_first_launch", in_first_launch},
+                          {"in_full_queue", in_full_queue},
+                          {"in_full_gpu", in_full_gpu}});
+}
