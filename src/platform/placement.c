@@ -15,6 +15,8 @@
 #define RDMA_DEVICES "/sys/class/infiniband"
 #define SECOND_NUMA_NODE "/sys/devices/system/node/node1"
 
+enum { PORT_CHARS = 64 };
+
 static atomic_bool expects_gpu;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,17 +59,21 @@ static bool says_active(const char *path) {
     return is_active;
 }
 
-bool fsh_nic_is_active(const char *name) {
-    char pattern[128];
+/* Gives "mlx5_0:1" for the first active port of the devices that match `name`. */
+static bool find_active_port(const char *name, char port[PORT_CHARS]) {
+    char pattern[128], device[48] = "", number[8] = "";
     snprintf(pattern, sizeof pattern, RDMA_DEVICES "/%s/ports/*/state", name);
     glob_t ports;
     if (glob(pattern, 0, NULL, &ports) != 0) return false;
-    bool is_active = false;
-    for (size_t i = 0; i < ports.gl_pathc && !is_active; i++)
-        is_active = says_active(ports.gl_pathv[i]);
+    for (size_t i = 0; i < ports.gl_pathc && !number[0]; i++)
+        if (says_active(ports.gl_pathv[i]))
+            sscanf(ports.gl_pathv[i], RDMA_DEVICES "/%47[^/]/ports/%7[0-9]", device, number);
     globfree(&ports);
-    return is_active;
+    if (number[0]) snprintf(port, PORT_CHARS, "%s:%s", device, number);
+    return number[0] != '\0';
 }
+
+bool fsh_nic_is_active(const char *name) { return find_active_port(name, (char[PORT_CHARS]){0}); }
 
 void fsh_for_each_nic(void (*visit)(const char *name)) {
     glob_t nics;
@@ -77,21 +83,21 @@ void fsh_for_each_nic(void (*visit)(const char *name)) {
 }
 
 const char *fsh_nearest_nic(void) {
-    static char name[64];
-    if (!fsh_nic_is_active("*")) return NULL;
+    /* The first serves if the topology places none, as with a NIC in software. */
+    static char port[PORT_CHARS];
+    if (!find_active_port("*", port)) return NULL;
     fsh_topology *topology = fsh_topology_load(NULL);
-    if (!topology) return NULL;
+    if (!topology) return port;
 
     foresee_gpu();
     char bus_id[FSH_BUS_ID_BYTES];
     cpu_set_t cpus = {{0}};
     sched_getaffinity(0, sizeof cpus, &cpus);
-    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_local_rank(),
-                                    fsh_nic_is_active};
+    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_local_rank(), fsh_nic_is_active};
     const char *nearest = fsh_topology_nearest_nic(topology, &seeker);
-    snprintf(name, sizeof name, "%s", nearest ? nearest : "");
+    if (nearest) find_active_port(nearest, port);
     fsh_topology_free(topology);
-    return name[0] ? name : NULL;
+    return port;
 }
 
 static bool find_cpus_near_gpu(cpu_set_t *cpus) {

@@ -7,7 +7,7 @@
 
 typedef struct hwloc_topology fsh_topology;
 
-/* This machine, or the one in hwloc's XML at `xml`. NULL if it cannot be read. */
+/* This machine, or the one that `xml` describes in hwloc's format. NULL if it cannot be read. */
 fsh_topology *fsh_topology_load(const char *xml);
 void fsh_topology_free(fsh_topology *topology);
 

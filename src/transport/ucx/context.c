@@ -43,11 +43,7 @@ static void widen_tcp_segments(ucp_config_t *config, size_t message) {
 static void configure(ucp_config_t *config, const struct fsh_ucx_options *options) {
     /* Node mates never talk through UCX, so its own shared memory would only cost time. */
     prefer(config, "TLS", options->wants_gpu ? "^sm,cuda_ipc,gdr_copy" : "^sm,cuda");
-    if (options->nic) {
-        char port[64];
-        snprintf(port, sizeof port, "%s:1", options->nic);
-        prefer(config, "NET_DEVICES", port);
-    }
+    if (options->nic) prefer(config, "NET_DEVICES", options->nic);
     /* Left to its estimates, UCX may copy GPU memory through CUDA rather than let the NIC at it. */
     if (options->wants_gpu) prefer(config, "ZCOPY_THRESH", "1024");
     if (options->tcp_message) widen_tcp_segments(config, options->tcp_message);
