@@ -93,7 +93,8 @@ const char *fsh_nearest_nic(void) {
     char bus_id[FSH_BUS_ID_BYTES];
     cpu_set_t cpus = {{0}};
     sched_getaffinity(0, sizeof cpus, &cpus);
-    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_local_rank(), fsh_nic_is_active};
+    struct fsh_nic_seeker seeker = {get_gpu(bus_id) ? bus_id : NULL, &cpus, fsh_local_rank(),
+                                    fsh_nic_is_active};
     const char *nearest = fsh_topology_nearest_nic(topology, &seeker);
     if (nearest) find_active_port(nearest, port);
     fsh_topology_free(topology);

@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "support/gpu.cuh"
-#include "support/named_parts.h"
 
 namespace {
 
@@ -68,13 +67,16 @@ void round_trip(long *remote, long *local, size_t count, size_t remote_stride, s
 void host_round_trips(long *remote, long *local) {
     const int pe = next_pe();
     for (size_t n : {size_t{1}, size_t{500}, COUNT}) {
-        round_trip(remote, local, n, 1, 1, [&] { shmem_long_put(remote, local, n, pe); },
-                   [&] { shmem_long_get(local, remote, n, pe); });
-        round_trip(remote, local, n, 1, 1, [&] { shmem_long_put_nbi(remote, local, n, pe); },
-                   [&] { shmem_long_get_nbi(local, remote, n, pe), shmem_quiet(); });
+        round_trip(
+            remote, local, n, 1, 1, [&] { shmem_long_put(remote, local, n, pe); },
+            [&] { shmem_long_get(local, remote, n, pe); });
+        round_trip(
+            remote, local, n, 1, 1, [&] { shmem_long_put_nbi(remote, local, n, pe); },
+            [&] { shmem_long_get_nbi(local, remote, n, pe), shmem_quiet(); });
     }
-    round_trip(remote, local, 300, 3, 2, [&] { shmem_long_iput(remote, local, 3, 2, 300, pe); },
-               [&] { shmem_long_iget(local, remote, 2, 3, 300, pe); });
+    round_trip(
+        remote, local, 300, 3, 2, [&] { shmem_long_iput(remote, local, 3, 2, 300, pe); },
+        [&] { shmem_long_iget(local, remote, 2, 3, 300, pe); });
 
     write_own(remote, pattern(0, 1).data(), BYTES);
     shmem_barrier_all();
@@ -142,16 +144,19 @@ void settle() {
 void stream_round_trips(long *remote, long *local) {
     const int pe = next_pe();
     for (size_t n : {size_t{3}, COUNT}) {
-        round_trip(remote, local, n, 1, 1,
-                   [&] { shmemx_long_put_on_stream(remote, local, n, pe, stream), settle(); },
-                   [&] { shmemx_long_get_on_stream(local, remote, n, pe, stream); });
-        round_trip(remote, local, n, 1, 1,
-                   [&] { shmemx_long_put_nbi_on_stream(remote, local, n, pe, stream), settle(); },
-                   [&] { shmemx_long_get_nbi_on_stream(local, remote, n, pe, stream), settle(); });
+        round_trip(
+            remote, local, n, 1, 1,
+            [&] { shmemx_long_put_on_stream(remote, local, n, pe, stream), settle(); },
+            [&] { shmemx_long_get_on_stream(local, remote, n, pe, stream); });
+        round_trip(
+            remote, local, n, 1, 1,
+            [&] { shmemx_long_put_nbi_on_stream(remote, local, n, pe, stream), settle(); },
+            [&] { shmemx_long_get_nbi_on_stream(local, remote, n, pe, stream), settle(); });
     }
-    round_trip(remote, local, 2500, 3, 2,
-               [&] { shmemx_long_iput_on_stream(remote, local, 3, 2, 2500, pe, stream), settle(); },
-               [&] { shmemx_long_iget_on_stream(local, remote, 2, 3, 2500, pe, stream); });
+    round_trip(
+        remote, local, 2500, 3, 2,
+        [&] { shmemx_long_iput_on_stream(remote, local, 3, 2, 2500, pe, stream), settle(); },
+        [&] { shmemx_long_iget_on_stream(local, remote, 2, 3, 2500, pe, stream); });
 }
 
 void stream_waits() {
@@ -182,9 +187,10 @@ void graph() {
     cudaGraph_t captured;
     cudaGraphExec_t replay;
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    shmemx_long_put_signal_on_stream(target, source, 8, signal, 1, SHMEM_SIGNAL_ADD, next_pe(), stream);
-    shmemx_long_put_signal_nbi_on_stream(target + 8, source + 8, COUNT - 8, signal, 2, SHMEM_SIGNAL_ADD,
-                                         next_pe(), stream);
+    shmemx_long_put_signal_on_stream(target, source, 8, signal, 1, SHMEM_SIGNAL_ADD, next_pe(),
+                                     stream);
+    shmemx_long_put_signal_nbi_on_stream(target + 8, source + 8, COUNT - 8, signal, 2,
+                                         SHMEM_SIGNAL_ADD, next_pe(), stream);
     EXPECT_EQ(shmem_long_g(target, next_pe()), 0); // a host call does not break the capture
     shmemx_signal_wait_until_on_stream(signal, SHMEM_CMP_EQ, 3, stream);
     shmemx_signal_op_on_stream(signal, 0, SHMEM_SIGNAL_SET, shmem_my_pe(), stream);
@@ -254,11 +260,20 @@ void shared_buffer() {
     shmem_free(gpu_array<char>(64 << 20)); // the heap grows on beyond the holes
 }
 
+template <void (*run)()> void with_stream(cudaStream_t given) {
+    stream = given;
+    run();
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
-    stream = start_gpu_test();
-    run_parts(argc, argv, {{"local_sides", local_sides}, {"gathered", gathered}, {"threads", threads},
-               {"stream", on_stream}, {"graph", graph}, {"buffers", buffers}, {"shared_buffer", shared_buffer}});
-    return end_gpu_test(stream);
+    return run_gpu_cases(argc, argv,
+                         {{"local_sides", with_stream<local_sides>},
+                          {"gathered", with_stream<gathered>},
+                          {"threads", with_stream<threads>},
+                          {"stream", with_stream<on_stream>},
+                          {"graph", with_stream<graph>},
+                          {"buffers", with_stream<buffers>},
+                          {"shared_buffer", with_stream<shared_buffer>}});
 }

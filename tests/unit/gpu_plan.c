@@ -23,7 +23,8 @@ struct plan {
 static struct plan plan_for(const struct fsh_gpu_view *views, int count, int me) {
     struct plan plan = {.state = {.my_pe = me, .n_pes = count, .stride = GIB}};
     for (int pe = 0; pe < count; pe++)
-        plan.routes[pe] = (pe + 1) | fsh_gpu_link_flags(fsh_gpu_link_between(&views[me], &views[pe]));
+        plan.routes[pe] =
+            (pe + 1) | fsh_gpu_link_flags(fsh_gpu_link_between(&views[me], &views[pe]));
     fsh_gpu_find_islands(views, count, plan.islands);
     plan.has_pcie = fsh_gpu_island_has_pcie(views, plan.islands, count, me);
     plan.needs_queues = fsh_gpu_plan_state(plan.routes, &plan.state);
@@ -45,7 +46,8 @@ END_TEST
 
 START_TEST(pcie_peers_are_mapped_but_send_their_atomics) {
     /* Two pairs with NVLink bridges. */
-    const struct fsh_gpu_view views[] = {{0, 0xf, 0xf, 0x3}, {1, 0xf, 0xf, 0x3}, {2, 0xf, 0xf, 0xc}, {3, 0xf, 0xf, 0xc}};
+    const struct fsh_gpu_view views[] = {
+        {0, 0xf, 0xf, 0x3}, {1, 0xf, 0xf, 0x3}, {2, 0xf, 0xf, 0xc}, {3, 0xf, 0xf, 0xc}};
     struct plan plan = plan_for(views, 4, 2);
     ck_assert_uint_eq(plan.routes[0], 1 | PCIE);
     ck_assert_uint_eq(plan.routes[3], 4 | NATIVE);
@@ -88,7 +90,8 @@ START_TEST(a_chain_of_links_is_not_one_island) {
 END_TEST
 
 START_TEST(a_gpu_beyond_the_masks_is_reached_only_by_its_own_pes) {
-    const struct fsh_gpu_view first = {0, ~0ULL, ~0ULL, ~0ULL}, far = {FSH_NODE_GPUS, ~0ULL, ~0ULL, ~0ULL};
+    const struct fsh_gpu_view first = {0, ~0ULL, ~0ULL, ~0ULL},
+                              far = {FSH_NODE_GPUS, ~0ULL, ~0ULL, ~0ULL};
     ck_assert_int_eq(fsh_gpu_link_between(&first, &far), FSH_LINK_HIDDEN);
     ck_assert_int_eq(fsh_gpu_link_between(&far, &far), FSH_LINK_SAME_GPU);
 }

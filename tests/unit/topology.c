@@ -11,8 +11,10 @@ static const char *down_nic = "";
 static bool is_up(const char *nic) { return strcmp(nic, down_nic) != 0; }
 
 static void open_cpus(FILE *xml, const char *type, int index, int cpus) {
-    fprintf(xml, "<object type=\"%s\" os_index=\"%d\" cpuset=\"0x%x\" complete_cpuset=\"0x%x\" "
-                 "nodeset=\"0x%x\" complete_nodeset=\"0x%x\">", type, index, cpus, cpus, cpus, cpus);
+    fprintf(xml,
+            "<object type=\"%s\" os_index=\"%d\" cpuset=\"0x%x\" complete_cpuset=\"0x%x\" "
+            "nodeset=\"0x%x\" complete_nodeset=\"0x%x\">",
+            type, index, cpus, cpus, cpus, cpus);
 }
 
 static void write_package(FILE *xml, int index) {
@@ -21,11 +23,13 @@ static void write_package(FILE *xml, int index) {
     fputs("</object>", xml);
     open_cpus(xml, "PU", index, 1 << index);
     fputs("</object>", xml);
-    fputs("<object type=\"Bridge\" bridge_type=\"0-1\" depth=\"0\" bridge_pci=\"0000:[00-ff]\">", xml);
+    fputs("<object type=\"Bridge\" bridge_type=\"0-1\" depth=\"0\" bridge_pci=\"0000:[00-ff]\">",
+          xml);
 }
 
 static void open_pci(FILE *xml, const char *type, int bus, const char *class_and_vendor) {
-    fprintf(xml, "<object type=\"%s\" pci_busid=\"0000:%02x:00.0\" pci_type=\"%s:0000] [0000:0000] 00\"",
+    fprintf(xml,
+            "<object type=\"%s\" pci_busid=\"0000:%02x:00.0\" pci_type=\"%s:0000] [0000:0000] 00\"",
             type, bus, class_and_vendor);
 }
 
@@ -50,7 +54,8 @@ static fsh_topology *machine(const char *layout) {
             fputs("/>", xml);
         } else if (*layout == 'N') {
             open_pci(xml, "PCIDev", 0xc0 + nics, "0207 [15b3");
-            fprintf(xml, "><object type=\"OSDev\" name=\"mlx5_%d\" osdev_type=\"3\"/></object>", nics++);
+            fprintf(xml, "><object type=\"OSDev\" name=\"mlx5_%d\" osdev_type=\"3\"/></object>",
+                    nics++);
         } else {
             fputs("</object>", xml);
         }
