@@ -1,4 +1,4 @@
-#!/bin/bash
+#!/usr/bin/env bash
 # farshmem-info, alone and under a launcher.
 # shellcheck source=tests/support/script.sh
 source "$SOURCE_DIR/tests/support/script.sh"
