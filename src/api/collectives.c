@@ -1,6 +1,7 @@
 #include "api/collectives.h"
 
 #include <shmem.h>
+#include <shmemx.h>
 #include <stdlib.h>
 
 #include "api/check.h"
@@ -24,11 +25,17 @@ struct fsh_team *fsh_active_set(const char *call, int start, int log_stride, int
     return fsh_active_set_team(call, members, sync);
 }
 
-void shmem_barrier_all(void) {
-    FSH_RANGE(__func__);
-    struct fsh_team *world = fsh_team_of(__func__, SHMEM_TEAM_WORLD);
-    fsh_quiet(__func__);
-    fsh_team_sync(__func__, world);
+static void barrier(const char *call, struct fsh_team *team) {
+    FSH_RANGE(call);
+    fsh_quiet(call);
+    fsh_team_sync(call, team);
+}
+
+void shmem_barrier_all(void) { barrier(__func__, fsh_team_of(__func__, SHMEM_TEAM_WORLD)); }
+
+int shmemx_barrier(shmem_team_t team) {
+    barrier(__func__, fsh_team_of(__func__, team));
+    return 0;
 }
 
 void shmem_sync_all(void) {
@@ -43,10 +50,8 @@ int shmem_team_sync(shmem_team_t team) {
 }
 
 void shmem_barrier(int PE_start, int logPE_stride, int PE_size, long *pSync) {
-    FSH_RANGE(__func__);
     struct fsh_team *set = fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync);
-    fsh_quiet(__func__);
-    fsh_team_sync(__func__, set);
+    barrier(__func__, set);
     fsh_active_set_done(__func__, set);
 }
 

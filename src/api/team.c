@@ -138,7 +138,7 @@ void shmem_team_destroy(shmem_team_t team) {
                   team);
     struct fsh_team *found = fsh_team_or_null(__func__, team);
     if (!found) return;
+    fsh_quiet(__func__); /* as destroying its contexts one by one would */
     fsh_contexts_end(team);
-    fsh_quiet(__func__); /* as destroying those contexts one by one would */
     fsh_team_destroy(__func__, found);
 }
