@@ -7,7 +7,8 @@ static struct call *call_on_gpu;
 
 static void perform(const typed_case *test, struct call *call) {
     EXPECT(cudaMemcpy(call_on_gpu, call, sizeof *call, cudaMemcpyHostToDevice) == cudaSuccess);
-    test->wrapper<<<1, test->threads>>>(call_on_gpu);
+    auto kernel = test->wrapper;
+    kernel<<<1, test->threads>>>(call_on_gpu);
     EXPECT(cudaMemcpy(call, call_on_gpu, sizeof *call, cudaMemcpyDeviceToHost) == cudaSuccess);
     shmem_quiet();
 }
