@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import emit_bodies
+import emit_docs
 import emit_generics
 import emit_headers
 import emit_tests
@@ -20,6 +21,7 @@ EMITTERS = (
     emit_bodies.host_definitions,
     emit_bodies.kernel_definitions,
     emit_tests.typed_tests,
+    emit_docs.reference,
 )
 
 

@@ -101,7 +101,9 @@ SIZES = bits(8, 16, 32, 64, 128)
 
 REAL = tuple(element for element in _TABLE if not element.is_complex)
 COMPLEX = named("complexf complexd")
-STANDARD_AMO = named("int long longlong uint ulong ulonglong int32 int64 uint32 uint64 size ptrdiff")
+STANDARD_AMO = named(
+    "int long longlong uint ulong ulonglong int32 int64 uint32 uint64 size ptrdiff"
+)
 EXTENDED_AMO = named("float double") + STANDARD_AMO
 BITWISE_AMO = named("uint ulong ulonglong int32 int64 uint32 uint64")
 WAITABLE = named("short ushort") + STANDARD_AMO
@@ -113,6 +115,7 @@ BITWISE_REDUCE = named(
 SET_NAMES = {
     "real": REAL,
     "real and complex": REAL + COMPLEX,
+    "GPU": tuple(element for element in REAL if element.suits_gpu),
     "standard atomic": STANDARD_AMO,
     "extended atomic": EXTENDED_AMO,
     "bitwise atomic": BITWISE_AMO,

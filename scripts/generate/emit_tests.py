@@ -37,7 +37,7 @@ def _argument(parameter: str) -> str:
         return "NULL"
     if name in ("value", "cond", "cmp_value"):
         return f"AS({declared}, {field})"
-    needs_cast = "*" in declared and name not in ("status", "pSync") or name == "nreduce"
+    needs_cast = "*" in declared or name == "nreduce"
     return f"({declared}){field}" if needs_cast else field
 
 
@@ -47,7 +47,8 @@ def _wrapper(case: Case, number: int) -> str:
     if function.returns != "void ":
         call = f"AS({function.returns.strip()}, c->result) = {call}"
     unused = "" if "c->" in call else "(void)c; "
-    return f"{'__global__' if case.is_kernel else 'static'} void call_{number}(struct call *c) {{ {unused}{call}; }}"
+    mark = "__global__" if case.is_kernel else "static"
+    return f"{mark} void call_{number}(struct call *c) {{ {unused}{call}; }}"
 
 
 def _row(case: Case, number: int) -> str:
@@ -55,8 +56,8 @@ def _row(case: Case, number: int) -> str:
     threads = {Form.WARP: 32, Form.BLOCK: 33}.get(function.form, 1) if case.is_kernel else 0
     has_context = str(function.form is Form.CONTEXT).lower()
     return (
-        f'    {{"{function.name}", "{function.routine.stem.format("")}", {_type(function.element)}, '
-        f"{has_context}, {threads}, call_{number}}},"
+        f'    {{"{function.name}", "{function.routine.stem.format("")}", '
+        f"{_type(function.element)}, {has_context}, {threads}, call_{number}}},"
     )
 
 
@@ -86,8 +87,8 @@ def _program(purpose: str, runs: list[str], cases: list[Case], always: int | Non
 
 
 def _kernel_program(functions: list[Function]) -> str:
-    """nvcc would take minutes over them all, so a card gets one form of each point-to-point routine.
-    The collectives have tests of their own there."""
+    """nvcc would take minutes over them all, so a card gets one form of each point-to-point
+    routine. The collectives have tests of their own there."""
     routines: dict[str, list[Function]] = {}
     for function in functions:
         if "shmem_team_t" not in function.routine.signature:
@@ -124,7 +125,9 @@ def typed_tests(topics: tuple[Topic, ...]) -> Files:
         "tests/host/generated/streams.c": _program(
             "Each typed name, on a stream.", [f"{mapped} on=gpu,emulator"], on_stream
         ),
-        "tests/host/generated/generics.c": _program("Each choice of each C11 generic name.", [mapped], generic),
+        "tests/host/generated/generics.c": _program(
+            "Each choice of each C11 generic name.", [mapped], generic
+        ),
         "tests/host/generated/overloads.cpp": _program("Each C++ overload.", [mapped], generic),
         "tests/gpu/generated/kernels.cu": _kernel_program([f for f in functions if f.in_kernels]),
     }

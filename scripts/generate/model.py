@@ -169,4 +169,6 @@ class Function:
             pe="fsh_context_world_pe(__func__, ctx, pe)" if has_context else "pe",
         )
         text = re.sub(r"\bbits\((\w+)\)", lambda m: element.to_bits.format(m[1]), text)
-        return re.sub(r"^value\((.*)\)$", lambda m: element.from_bits.format(m[1], T=element.c), text)
+        return re.sub(
+            r"^value\((.*)\)$", lambda m: element.from_bits.format(m[1], T=element.c), text
+        )

@@ -5,7 +5,10 @@ from model import Routine, Topic
 
 _RESULTS = {
     "wait_until_all": ("void", "Waits until each has met the comparison."),
-    "wait_until_any": ("size_t", "Waits for one, and returns its index; SIZE_MAX for an empty set."),
+    "wait_until_any": (
+        "size_t",
+        "Waits for one, and returns its index; SIZE_MAX for an empty set.",
+    ),
     "wait_until_some": ("size_t", "Waits for one at least, lists all such, and returns how many."),
     "test_all": ("int", "Returns 1 if all meet the comparison, else 0."),
     "test_any": ("size_t", "Returns the index of one that meets the comparison, or SIZE_MAX."),
@@ -18,7 +21,7 @@ def _on_a_set(name: str, is_vector: bool) -> Routine:
     short_name = name.replace("_until", "")
     indices = "indices, " if name.endswith("some") else ""
     value = "cmp_values" if is_vector else "cmp_value"
-    wait_set = f"ivars, nelems, status, cmp, $tag, {'0, cmp_values' if is_vector else 'bits(cmp_value), NULL'}"
+    awaited = "0, cmp_values, true" if is_vector else "bits(cmp_value), NULL, false"
     stream = (
         "fsh_stream_wait_vector(__func__, $tag, ivars, nelems, status, cmp, cmp_values, stream)"
         if is_vector
@@ -33,7 +36,7 @@ def _on_a_set(name: str, is_vector: bool) -> Routine:
         else f"On the variables whose `status` is 0, or on all if that is NULL. {doc}",
         WAITABLE,
         host=f"fsh_{short_name}(__func__, {indices}"
-        f"&(struct fsh_wait_set){{{wait_set}, {str(is_vector).lower()}}})",
+        f"&(struct fsh_wait_set){{ivars, nelems, status, cmp, $tag, {awaited}}})",
         kernel=f"farshmem::{short_name}(__func__, ivars, nelems, {indices}status, cmp, {value})",
         stream=stream if name == "wait_until_all" else "",
     )

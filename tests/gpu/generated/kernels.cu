@@ -46,18 +46,18 @@ __global__ void call_37(struct call *c) { shmem_uint_atomic_fetch_or_nbi((unsign
 __global__ void call_38(struct call *c) { shmem_uint_atomic_fetch_xor_nbi((unsigned int *)c->fetch, (unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
 __global__ void call_39(struct call *c) { shmem_ulonglong_wait_until((unsigned long long *)c->ivars, c->cmp, AS(unsigned long long, c->cmp_value)); }
 __global__ void call_40(struct call *c) { AS(int, c->result) = shmem_short_test((short *)c->ivars, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_41(struct call *c) { shmem_ulonglong_wait_until_all((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-__global__ void call_42(struct call *c) { shmem_short_wait_until_all_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-__global__ void call_43(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_any((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-__global__ void call_44(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_any_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-__global__ void call_45(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-__global__ void call_46(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const short *)c->cmp_values); }
-__global__ void call_47(struct call *c) { AS(int, c->result) = shmem_ulonglong_test_all((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-__global__ void call_48(struct call *c) { AS(int, c->result) = shmem_short_test_all_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-__global__ void call_49(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_any((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-__global__ void call_50(struct call *c) { AS(size_t, c->result) = shmem_short_test_any_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-__global__ void call_51(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-__global__ void call_52(struct call *c) { AS(size_t, c->result) = shmem_short_test_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const short *)c->cmp_values); }
+__global__ void call_41(struct call *c) { shmem_ulonglong_wait_until_all((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+__global__ void call_42(struct call *c) { shmem_short_wait_until_all_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+__global__ void call_43(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_any((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+__global__ void call_44(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_any_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+__global__ void call_45(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+__global__ void call_46(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+__global__ void call_47(struct call *c) { AS(int, c->result) = shmem_ulonglong_test_all((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+__global__ void call_48(struct call *c) { AS(int, c->result) = shmem_short_test_all_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+__global__ void call_49(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_any((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+__global__ void call_50(struct call *c) { AS(size_t, c->result) = shmem_short_test_any_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+__global__ void call_51(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+__global__ void call_52(struct call *c) { AS(size_t, c->result) = shmem_short_test_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
 __global__ void call_53(struct call *c) { (void)c; shmemx_barrier_all_block(); }
 __global__ void call_54(struct call *c) { (void)c; shmem_sync_all(); }
 #if defined(FARSHMEM_EMULATED)
@@ -1250,162 +1250,162 @@ __global__ void call_1240(struct call *c) { AS(int, c->result) = shmem_uint32_te
 __global__ void call_1241(struct call *c) { AS(int, c->result) = shmem_uint64_test((uint64_t *)c->ivars, c->cmp, AS(uint64_t, c->cmp_value)); }
 __global__ void call_1242(struct call *c) { AS(int, c->result) = shmem_size_test((size_t *)c->ivars, c->cmp, AS(size_t, c->cmp_value)); }
 __global__ void call_1243(struct call *c) { AS(int, c->result) = shmem_ptrdiff_test((ptrdiff_t *)c->ivars, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1244(struct call *c) { shmem_short_wait_until_all((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_1245(struct call *c) { shmem_ushort_wait_until_all((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-__global__ void call_1246(struct call *c) { shmem_int_wait_until_all((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-__global__ void call_1247(struct call *c) { shmem_long_wait_until_all((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-__global__ void call_1248(struct call *c) { shmem_longlong_wait_until_all((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-__global__ void call_1249(struct call *c) { shmem_uint_wait_until_all((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-__global__ void call_1250(struct call *c) { shmem_ulong_wait_until_all((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-__global__ void call_1251(struct call *c) { shmem_int32_wait_until_all((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-__global__ void call_1252(struct call *c) { shmem_int64_wait_until_all((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-__global__ void call_1253(struct call *c) { shmem_uint32_wait_until_all((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-__global__ void call_1254(struct call *c) { shmem_uint64_wait_until_all((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-__global__ void call_1255(struct call *c) { shmem_size_wait_until_all((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-__global__ void call_1256(struct call *c) { shmem_ptrdiff_wait_until_all((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1257(struct call *c) { shmem_ushort_wait_until_all_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-__global__ void call_1258(struct call *c) { shmem_int_wait_until_all_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-__global__ void call_1259(struct call *c) { shmem_long_wait_until_all_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-__global__ void call_1260(struct call *c) { shmem_longlong_wait_until_all_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-__global__ void call_1261(struct call *c) { shmem_uint_wait_until_all_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-__global__ void call_1262(struct call *c) { shmem_ulong_wait_until_all_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-__global__ void call_1263(struct call *c) { shmem_ulonglong_wait_until_all_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-__global__ void call_1264(struct call *c) { shmem_int32_wait_until_all_vector((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-__global__ void call_1265(struct call *c) { shmem_int64_wait_until_all_vector((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-__global__ void call_1266(struct call *c) { shmem_uint32_wait_until_all_vector((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-__global__ void call_1267(struct call *c) { shmem_uint64_wait_until_all_vector((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-__global__ void call_1268(struct call *c) { shmem_size_wait_until_all_vector((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-__global__ void call_1269(struct call *c) { shmem_ptrdiff_wait_until_all_vector((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-__global__ void call_1270(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_any((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_1271(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_any((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-__global__ void call_1272(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_any((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-__global__ void call_1273(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_any((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-__global__ void call_1274(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_any((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-__global__ void call_1275(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_any((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-__global__ void call_1276(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_any((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-__global__ void call_1277(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_any((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-__global__ void call_1278(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_any((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-__global__ void call_1279(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_any((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-__global__ void call_1280(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_any((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-__global__ void call_1281(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_any((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-__global__ void call_1282(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_any((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1283(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_any_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-__global__ void call_1284(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_any_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-__global__ void call_1285(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_any_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-__global__ void call_1286(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_any_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-__global__ void call_1287(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_any_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-__global__ void call_1288(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_any_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-__global__ void call_1289(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_any_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-__global__ void call_1290(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_any_vector((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-__global__ void call_1291(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_any_vector((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-__global__ void call_1292(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_any_vector((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-__global__ void call_1293(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_any_vector((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-__global__ void call_1294(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_any_vector((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-__global__ void call_1295(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_any_vector((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-__global__ void call_1296(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_some((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_1297(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-__global__ void call_1298(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_some((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int, c->cmp_value)); }
-__global__ void call_1299(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_some((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long, c->cmp_value)); }
-__global__ void call_1300(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long long, c->cmp_value)); }
-__global__ void call_1301(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-__global__ void call_1302(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-__global__ void call_1303(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_some((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-__global__ void call_1304(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_some((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-__global__ void call_1305(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_some((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-__global__ void call_1306(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_some((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-__global__ void call_1307(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_some((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-__global__ void call_1308(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_some((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1309(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-__global__ void call_1310(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int *)c->cmp_values); }
-__global__ void call_1311(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long *)c->cmp_values); }
-__global__ void call_1312(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long long *)c->cmp_values); }
-__global__ void call_1313(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-__global__ void call_1314(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-__global__ void call_1315(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-__global__ void call_1316(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_some_vector((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-__global__ void call_1317(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_some_vector((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-__global__ void call_1318(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_some_vector((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-__global__ void call_1319(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_some_vector((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-__global__ void call_1320(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_some_vector((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const size_t *)c->cmp_values); }
-__global__ void call_1321(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_some_vector((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-__global__ void call_1322(struct call *c) { AS(int, c->result) = shmem_short_test_all((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_1323(struct call *c) { AS(int, c->result) = shmem_ushort_test_all((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-__global__ void call_1324(struct call *c) { AS(int, c->result) = shmem_int_test_all((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-__global__ void call_1325(struct call *c) { AS(int, c->result) = shmem_long_test_all((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-__global__ void call_1326(struct call *c) { AS(int, c->result) = shmem_longlong_test_all((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-__global__ void call_1327(struct call *c) { AS(int, c->result) = shmem_uint_test_all((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-__global__ void call_1328(struct call *c) { AS(int, c->result) = shmem_ulong_test_all((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-__global__ void call_1329(struct call *c) { AS(int, c->result) = shmem_int32_test_all((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-__global__ void call_1330(struct call *c) { AS(int, c->result) = shmem_int64_test_all((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-__global__ void call_1331(struct call *c) { AS(int, c->result) = shmem_uint32_test_all((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-__global__ void call_1332(struct call *c) { AS(int, c->result) = shmem_uint64_test_all((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-__global__ void call_1333(struct call *c) { AS(int, c->result) = shmem_size_test_all((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-__global__ void call_1334(struct call *c) { AS(int, c->result) = shmem_ptrdiff_test_all((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1335(struct call *c) { AS(int, c->result) = shmem_ushort_test_all_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-__global__ void call_1336(struct call *c) { AS(int, c->result) = shmem_int_test_all_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-__global__ void call_1337(struct call *c) { AS(int, c->result) = shmem_long_test_all_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-__global__ void call_1338(struct call *c) { AS(int, c->result) = shmem_longlong_test_all_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-__global__ void call_1339(struct call *c) { AS(int, c->result) = shmem_uint_test_all_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-__global__ void call_1340(struct call *c) { AS(int, c->result) = shmem_ulong_test_all_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-__global__ void call_1341(struct call *c) { AS(int, c->result) = shmem_ulonglong_test_all_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-__global__ void call_1342(struct call *c) { AS(int, c->result) = shmem_int32_test_all_vector((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-__global__ void call_1343(struct call *c) { AS(int, c->result) = shmem_int64_test_all_vector((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-__global__ void call_1344(struct call *c) { AS(int, c->result) = shmem_uint32_test_all_vector((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-__global__ void call_1345(struct call *c) { AS(int, c->result) = shmem_uint64_test_all_vector((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-__global__ void call_1346(struct call *c) { AS(int, c->result) = shmem_size_test_all_vector((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-__global__ void call_1347(struct call *c) { AS(int, c->result) = shmem_ptrdiff_test_all_vector((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-__global__ void call_1348(struct call *c) { AS(size_t, c->result) = shmem_short_test_any((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_1349(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_any((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-__global__ void call_1350(struct call *c) { AS(size_t, c->result) = shmem_int_test_any((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-__global__ void call_1351(struct call *c) { AS(size_t, c->result) = shmem_long_test_any((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-__global__ void call_1352(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_any((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-__global__ void call_1353(struct call *c) { AS(size_t, c->result) = shmem_uint_test_any((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-__global__ void call_1354(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_any((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-__global__ void call_1355(struct call *c) { AS(size_t, c->result) = shmem_int32_test_any((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-__global__ void call_1356(struct call *c) { AS(size_t, c->result) = shmem_int64_test_any((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-__global__ void call_1357(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_any((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-__global__ void call_1358(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_any((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-__global__ void call_1359(struct call *c) { AS(size_t, c->result) = shmem_size_test_any((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-__global__ void call_1360(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_any((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1361(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_any_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-__global__ void call_1362(struct call *c) { AS(size_t, c->result) = shmem_int_test_any_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-__global__ void call_1363(struct call *c) { AS(size_t, c->result) = shmem_long_test_any_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-__global__ void call_1364(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_any_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-__global__ void call_1365(struct call *c) { AS(size_t, c->result) = shmem_uint_test_any_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-__global__ void call_1366(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_any_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-__global__ void call_1367(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_any_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-__global__ void call_1368(struct call *c) { AS(size_t, c->result) = shmem_int32_test_any_vector((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-__global__ void call_1369(struct call *c) { AS(size_t, c->result) = shmem_int64_test_any_vector((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-__global__ void call_1370(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_any_vector((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-__global__ void call_1371(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_any_vector((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-__global__ void call_1372(struct call *c) { AS(size_t, c->result) = shmem_size_test_any_vector((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-__global__ void call_1373(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_any_vector((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-__global__ void call_1374(struct call *c) { AS(size_t, c->result) = shmem_short_test_some((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(short, c->cmp_value)); }
-__global__ void call_1375(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-__global__ void call_1376(struct call *c) { AS(size_t, c->result) = shmem_int_test_some((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int, c->cmp_value)); }
-__global__ void call_1377(struct call *c) { AS(size_t, c->result) = shmem_long_test_some((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long, c->cmp_value)); }
-__global__ void call_1378(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long long, c->cmp_value)); }
-__global__ void call_1379(struct call *c) { AS(size_t, c->result) = shmem_uint_test_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-__global__ void call_1380(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-__global__ void call_1381(struct call *c) { AS(size_t, c->result) = shmem_int32_test_some((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-__global__ void call_1382(struct call *c) { AS(size_t, c->result) = shmem_int64_test_some((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-__global__ void call_1383(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_some((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-__global__ void call_1384(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_some((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-__global__ void call_1385(struct call *c) { AS(size_t, c->result) = shmem_size_test_some((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-__global__ void call_1386(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_some((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-__global__ void call_1387(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-__global__ void call_1388(struct call *c) { AS(size_t, c->result) = shmem_int_test_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int *)c->cmp_values); }
-__global__ void call_1389(struct call *c) { AS(size_t, c->result) = shmem_long_test_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long *)c->cmp_values); }
-__global__ void call_1390(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long long *)c->cmp_values); }
-__global__ void call_1391(struct call *c) { AS(size_t, c->result) = shmem_uint_test_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-__global__ void call_1392(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-__global__ void call_1393(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-__global__ void call_1394(struct call *c) { AS(size_t, c->result) = shmem_int32_test_some_vector((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-__global__ void call_1395(struct call *c) { AS(size_t, c->result) = shmem_int64_test_some_vector((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-__global__ void call_1396(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_some_vector((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-__global__ void call_1397(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_some_vector((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-__global__ void call_1398(struct call *c) { AS(size_t, c->result) = shmem_size_test_some_vector((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const size_t *)c->cmp_values); }
-__global__ void call_1399(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_some_vector((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+__global__ void call_1244(struct call *c) { shmem_short_wait_until_all((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+__global__ void call_1245(struct call *c) { shmem_ushort_wait_until_all((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+__global__ void call_1246(struct call *c) { shmem_int_wait_until_all((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+__global__ void call_1247(struct call *c) { shmem_long_wait_until_all((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+__global__ void call_1248(struct call *c) { shmem_longlong_wait_until_all((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+__global__ void call_1249(struct call *c) { shmem_uint_wait_until_all((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+__global__ void call_1250(struct call *c) { shmem_ulong_wait_until_all((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+__global__ void call_1251(struct call *c) { shmem_int32_wait_until_all((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+__global__ void call_1252(struct call *c) { shmem_int64_wait_until_all((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+__global__ void call_1253(struct call *c) { shmem_uint32_wait_until_all((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+__global__ void call_1254(struct call *c) { shmem_uint64_wait_until_all((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+__global__ void call_1255(struct call *c) { shmem_size_wait_until_all((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+__global__ void call_1256(struct call *c) { shmem_ptrdiff_wait_until_all((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+__global__ void call_1257(struct call *c) { shmem_ushort_wait_until_all_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+__global__ void call_1258(struct call *c) { shmem_int_wait_until_all_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+__global__ void call_1259(struct call *c) { shmem_long_wait_until_all_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+__global__ void call_1260(struct call *c) { shmem_longlong_wait_until_all_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+__global__ void call_1261(struct call *c) { shmem_uint_wait_until_all_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+__global__ void call_1262(struct call *c) { shmem_ulong_wait_until_all_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+__global__ void call_1263(struct call *c) { shmem_ulonglong_wait_until_all_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+__global__ void call_1264(struct call *c) { shmem_int32_wait_until_all_vector((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+__global__ void call_1265(struct call *c) { shmem_int64_wait_until_all_vector((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+__global__ void call_1266(struct call *c) { shmem_uint32_wait_until_all_vector((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+__global__ void call_1267(struct call *c) { shmem_uint64_wait_until_all_vector((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+__global__ void call_1268(struct call *c) { shmem_size_wait_until_all_vector((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+__global__ void call_1269(struct call *c) { shmem_ptrdiff_wait_until_all_vector((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+__global__ void call_1270(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_any((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+__global__ void call_1271(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_any((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+__global__ void call_1272(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_any((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+__global__ void call_1273(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_any((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+__global__ void call_1274(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_any((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+__global__ void call_1275(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_any((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+__global__ void call_1276(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_any((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+__global__ void call_1277(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_any((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+__global__ void call_1278(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_any((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+__global__ void call_1279(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_any((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+__global__ void call_1280(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_any((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+__global__ void call_1281(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_any((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+__global__ void call_1282(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_any((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+__global__ void call_1283(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_any_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+__global__ void call_1284(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_any_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+__global__ void call_1285(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_any_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+__global__ void call_1286(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_any_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+__global__ void call_1287(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_any_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+__global__ void call_1288(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_any_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+__global__ void call_1289(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_any_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+__global__ void call_1290(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_any_vector((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+__global__ void call_1291(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_any_vector((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+__global__ void call_1292(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_any_vector((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+__global__ void call_1293(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_any_vector((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+__global__ void call_1294(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_any_vector((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+__global__ void call_1295(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_any_vector((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+__global__ void call_1296(struct call *c) { AS(size_t, c->result) = shmem_short_wait_until_some((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+__global__ void call_1297(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+__global__ void call_1298(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_some((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+__global__ void call_1299(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_some((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+__global__ void call_1300(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+__global__ void call_1301(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+__global__ void call_1302(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+__global__ void call_1303(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_some((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+__global__ void call_1304(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_some((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+__global__ void call_1305(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_some((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+__global__ void call_1306(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_some((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+__global__ void call_1307(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_some((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+__global__ void call_1308(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_some((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+__global__ void call_1309(struct call *c) { AS(size_t, c->result) = shmem_ushort_wait_until_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+__global__ void call_1310(struct call *c) { AS(size_t, c->result) = shmem_int_wait_until_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+__global__ void call_1311(struct call *c) { AS(size_t, c->result) = shmem_long_wait_until_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+__global__ void call_1312(struct call *c) { AS(size_t, c->result) = shmem_longlong_wait_until_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+__global__ void call_1313(struct call *c) { AS(size_t, c->result) = shmem_uint_wait_until_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+__global__ void call_1314(struct call *c) { AS(size_t, c->result) = shmem_ulong_wait_until_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+__global__ void call_1315(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_wait_until_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+__global__ void call_1316(struct call *c) { AS(size_t, c->result) = shmem_int32_wait_until_some_vector((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+__global__ void call_1317(struct call *c) { AS(size_t, c->result) = shmem_int64_wait_until_some_vector((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+__global__ void call_1318(struct call *c) { AS(size_t, c->result) = shmem_uint32_wait_until_some_vector((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+__global__ void call_1319(struct call *c) { AS(size_t, c->result) = shmem_uint64_wait_until_some_vector((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+__global__ void call_1320(struct call *c) { AS(size_t, c->result) = shmem_size_wait_until_some_vector((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+__global__ void call_1321(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_wait_until_some_vector((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+__global__ void call_1322(struct call *c) { AS(int, c->result) = shmem_short_test_all((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+__global__ void call_1323(struct call *c) { AS(int, c->result) = shmem_ushort_test_all((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+__global__ void call_1324(struct call *c) { AS(int, c->result) = shmem_int_test_all((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+__global__ void call_1325(struct call *c) { AS(int, c->result) = shmem_long_test_all((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+__global__ void call_1326(struct call *c) { AS(int, c->result) = shmem_longlong_test_all((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+__global__ void call_1327(struct call *c) { AS(int, c->result) = shmem_uint_test_all((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+__global__ void call_1328(struct call *c) { AS(int, c->result) = shmem_ulong_test_all((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+__global__ void call_1329(struct call *c) { AS(int, c->result) = shmem_int32_test_all((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+__global__ void call_1330(struct call *c) { AS(int, c->result) = shmem_int64_test_all((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+__global__ void call_1331(struct call *c) { AS(int, c->result) = shmem_uint32_test_all((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+__global__ void call_1332(struct call *c) { AS(int, c->result) = shmem_uint64_test_all((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+__global__ void call_1333(struct call *c) { AS(int, c->result) = shmem_size_test_all((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+__global__ void call_1334(struct call *c) { AS(int, c->result) = shmem_ptrdiff_test_all((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+__global__ void call_1335(struct call *c) { AS(int, c->result) = shmem_ushort_test_all_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+__global__ void call_1336(struct call *c) { AS(int, c->result) = shmem_int_test_all_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+__global__ void call_1337(struct call *c) { AS(int, c->result) = shmem_long_test_all_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+__global__ void call_1338(struct call *c) { AS(int, c->result) = shmem_longlong_test_all_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+__global__ void call_1339(struct call *c) { AS(int, c->result) = shmem_uint_test_all_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+__global__ void call_1340(struct call *c) { AS(int, c->result) = shmem_ulong_test_all_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+__global__ void call_1341(struct call *c) { AS(int, c->result) = shmem_ulonglong_test_all_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+__global__ void call_1342(struct call *c) { AS(int, c->result) = shmem_int32_test_all_vector((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+__global__ void call_1343(struct call *c) { AS(int, c->result) = shmem_int64_test_all_vector((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+__global__ void call_1344(struct call *c) { AS(int, c->result) = shmem_uint32_test_all_vector((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+__global__ void call_1345(struct call *c) { AS(int, c->result) = shmem_uint64_test_all_vector((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+__global__ void call_1346(struct call *c) { AS(int, c->result) = shmem_size_test_all_vector((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+__global__ void call_1347(struct call *c) { AS(int, c->result) = shmem_ptrdiff_test_all_vector((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+__global__ void call_1348(struct call *c) { AS(size_t, c->result) = shmem_short_test_any((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+__global__ void call_1349(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_any((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+__global__ void call_1350(struct call *c) { AS(size_t, c->result) = shmem_int_test_any((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+__global__ void call_1351(struct call *c) { AS(size_t, c->result) = shmem_long_test_any((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+__global__ void call_1352(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_any((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+__global__ void call_1353(struct call *c) { AS(size_t, c->result) = shmem_uint_test_any((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+__global__ void call_1354(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_any((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+__global__ void call_1355(struct call *c) { AS(size_t, c->result) = shmem_int32_test_any((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+__global__ void call_1356(struct call *c) { AS(size_t, c->result) = shmem_int64_test_any((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+__global__ void call_1357(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_any((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+__global__ void call_1358(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_any((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+__global__ void call_1359(struct call *c) { AS(size_t, c->result) = shmem_size_test_any((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+__global__ void call_1360(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_any((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+__global__ void call_1361(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_any_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+__global__ void call_1362(struct call *c) { AS(size_t, c->result) = shmem_int_test_any_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+__global__ void call_1363(struct call *c) { AS(size_t, c->result) = shmem_long_test_any_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+__global__ void call_1364(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_any_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+__global__ void call_1365(struct call *c) { AS(size_t, c->result) = shmem_uint_test_any_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+__global__ void call_1366(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_any_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+__global__ void call_1367(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_any_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+__global__ void call_1368(struct call *c) { AS(size_t, c->result) = shmem_int32_test_any_vector((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+__global__ void call_1369(struct call *c) { AS(size_t, c->result) = shmem_int64_test_any_vector((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+__global__ void call_1370(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_any_vector((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+__global__ void call_1371(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_any_vector((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+__global__ void call_1372(struct call *c) { AS(size_t, c->result) = shmem_size_test_any_vector((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+__global__ void call_1373(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_any_vector((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+__global__ void call_1374(struct call *c) { AS(size_t, c->result) = shmem_short_test_some((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+__global__ void call_1375(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+__global__ void call_1376(struct call *c) { AS(size_t, c->result) = shmem_int_test_some((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+__global__ void call_1377(struct call *c) { AS(size_t, c->result) = shmem_long_test_some((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+__global__ void call_1378(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+__global__ void call_1379(struct call *c) { AS(size_t, c->result) = shmem_uint_test_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+__global__ void call_1380(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+__global__ void call_1381(struct call *c) { AS(size_t, c->result) = shmem_int32_test_some((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+__global__ void call_1382(struct call *c) { AS(size_t, c->result) = shmem_int64_test_some((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+__global__ void call_1383(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_some((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+__global__ void call_1384(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_some((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+__global__ void call_1385(struct call *c) { AS(size_t, c->result) = shmem_size_test_some((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+__global__ void call_1386(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_some((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+__global__ void call_1387(struct call *c) { AS(size_t, c->result) = shmem_ushort_test_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+__global__ void call_1388(struct call *c) { AS(size_t, c->result) = shmem_int_test_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+__global__ void call_1389(struct call *c) { AS(size_t, c->result) = shmem_long_test_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+__global__ void call_1390(struct call *c) { AS(size_t, c->result) = shmem_longlong_test_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+__global__ void call_1391(struct call *c) { AS(size_t, c->result) = shmem_uint_test_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+__global__ void call_1392(struct call *c) { AS(size_t, c->result) = shmem_ulong_test_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+__global__ void call_1393(struct call *c) { AS(size_t, c->result) = shmem_ulonglong_test_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+__global__ void call_1394(struct call *c) { AS(size_t, c->result) = shmem_int32_test_some_vector((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+__global__ void call_1395(struct call *c) { AS(size_t, c->result) = shmem_int64_test_some_vector((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+__global__ void call_1396(struct call *c) { AS(size_t, c->result) = shmem_uint32_test_some_vector((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+__global__ void call_1397(struct call *c) { AS(size_t, c->result) = shmem_uint64_test_some_vector((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+__global__ void call_1398(struct call *c) { AS(size_t, c->result) = shmem_size_test_some_vector((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+__global__ void call_1399(struct call *c) { AS(size_t, c->result) = shmem_ptrdiff_test_some_vector((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
 __global__ void call_1400(struct call *c) { (void)c; shmem_barrier_all(); }
 __global__ void call_1401(struct call *c) { (void)c; shmemx_barrier_all_warp(); }
 __global__ void call_1402(struct call *c) { (void)c; shmemx_sync_all_warp(); }

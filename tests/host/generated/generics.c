@@ -621,102 +621,102 @@ static void call_614(struct call *c) { AS(int, c->result) = shmem_test((long lon
 static void call_615(struct call *c) { AS(int, c->result) = shmem_test((unsigned int *)c->ivars, c->cmp, AS(unsigned int, c->cmp_value)); }
 static void call_616(struct call *c) { AS(int, c->result) = shmem_test((unsigned long *)c->ivars, c->cmp, AS(unsigned long, c->cmp_value)); }
 static void call_617(struct call *c) { AS(int, c->result) = shmem_test((unsigned long long *)c->ivars, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_618(struct call *c) { shmem_wait_until_all((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_619(struct call *c) { shmem_wait_until_all((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_620(struct call *c) { shmem_wait_until_all((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_621(struct call *c) { shmem_wait_until_all((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_622(struct call *c) { shmem_wait_until_all((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_623(struct call *c) { shmem_wait_until_all((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_624(struct call *c) { shmem_wait_until_all((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_625(struct call *c) { shmem_wait_until_all((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_626(struct call *c) { shmem_wait_until_all_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_627(struct call *c) { shmem_wait_until_all_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_628(struct call *c) { shmem_wait_until_all_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_629(struct call *c) { shmem_wait_until_all_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_630(struct call *c) { shmem_wait_until_all_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_631(struct call *c) { shmem_wait_until_all_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_632(struct call *c) { shmem_wait_until_all_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_633(struct call *c) { shmem_wait_until_all_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_634(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_635(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_636(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_637(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_638(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_639(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_640(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_641(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_642(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_643(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_644(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_645(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_646(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_647(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_648(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_649(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_650(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_651(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_652(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_653(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_654(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_655(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_656(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_657(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_658(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_659(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_660(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_661(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_662(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_663(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_664(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_665(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_666(struct call *c) { AS(int, c->result) = shmem_test_all((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_667(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_668(struct call *c) { AS(int, c->result) = shmem_test_all((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_669(struct call *c) { AS(int, c->result) = shmem_test_all((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_670(struct call *c) { AS(int, c->result) = shmem_test_all((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_671(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_672(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_673(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_674(struct call *c) { AS(int, c->result) = shmem_test_all_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_675(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_676(struct call *c) { AS(int, c->result) = shmem_test_all_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_677(struct call *c) { AS(int, c->result) = shmem_test_all_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_678(struct call *c) { AS(int, c->result) = shmem_test_all_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_679(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_680(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_681(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_682(struct call *c) { AS(size_t, c->result) = shmem_test_any((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_683(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_684(struct call *c) { AS(size_t, c->result) = shmem_test_any((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_685(struct call *c) { AS(size_t, c->result) = shmem_test_any((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_686(struct call *c) { AS(size_t, c->result) = shmem_test_any((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_687(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_688(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_689(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_690(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_691(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_692(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_693(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_694(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_695(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_696(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_697(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_698(struct call *c) { AS(size_t, c->result) = shmem_test_some((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_699(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_700(struct call *c) { AS(size_t, c->result) = shmem_test_some((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_701(struct call *c) { AS(size_t, c->result) = shmem_test_some((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_702(struct call *c) { AS(size_t, c->result) = shmem_test_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_703(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_704(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_705(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_706(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_707(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_708(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_709(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_710(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_711(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_712(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_713(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_618(struct call *c) { shmem_wait_until_all((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_619(struct call *c) { shmem_wait_until_all((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_620(struct call *c) { shmem_wait_until_all((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_621(struct call *c) { shmem_wait_until_all((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_622(struct call *c) { shmem_wait_until_all((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_623(struct call *c) { shmem_wait_until_all((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_624(struct call *c) { shmem_wait_until_all((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_625(struct call *c) { shmem_wait_until_all((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_626(struct call *c) { shmem_wait_until_all_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_627(struct call *c) { shmem_wait_until_all_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_628(struct call *c) { shmem_wait_until_all_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_629(struct call *c) { shmem_wait_until_all_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_630(struct call *c) { shmem_wait_until_all_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_631(struct call *c) { shmem_wait_until_all_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_632(struct call *c) { shmem_wait_until_all_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_633(struct call *c) { shmem_wait_until_all_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_634(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_635(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_636(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_637(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_638(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_639(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_640(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_641(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_642(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_643(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_644(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_645(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_646(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_647(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_648(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_649(struct call *c) { AS(size_t, c->result) = shmem_wait_until_any_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_650(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_651(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_652(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_653(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_654(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_655(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_656(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_657(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_658(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_659(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_660(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_661(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_662(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_663(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_664(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_665(struct call *c) { AS(size_t, c->result) = shmem_wait_until_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_666(struct call *c) { AS(int, c->result) = shmem_test_all((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_667(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_668(struct call *c) { AS(int, c->result) = shmem_test_all((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_669(struct call *c) { AS(int, c->result) = shmem_test_all((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_670(struct call *c) { AS(int, c->result) = shmem_test_all((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_671(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_672(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_673(struct call *c) { AS(int, c->result) = shmem_test_all((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_674(struct call *c) { AS(int, c->result) = shmem_test_all_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_675(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_676(struct call *c) { AS(int, c->result) = shmem_test_all_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_677(struct call *c) { AS(int, c->result) = shmem_test_all_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_678(struct call *c) { AS(int, c->result) = shmem_test_all_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_679(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_680(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_681(struct call *c) { AS(int, c->result) = shmem_test_all_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_682(struct call *c) { AS(size_t, c->result) = shmem_test_any((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_683(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_684(struct call *c) { AS(size_t, c->result) = shmem_test_any((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_685(struct call *c) { AS(size_t, c->result) = shmem_test_any((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_686(struct call *c) { AS(size_t, c->result) = shmem_test_any((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_687(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_688(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_689(struct call *c) { AS(size_t, c->result) = shmem_test_any((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_690(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_691(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_692(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_693(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_694(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_695(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_696(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_697(struct call *c) { AS(size_t, c->result) = shmem_test_any_vector((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_698(struct call *c) { AS(size_t, c->result) = shmem_test_some((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_699(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_700(struct call *c) { AS(size_t, c->result) = shmem_test_some((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_701(struct call *c) { AS(size_t, c->result) = shmem_test_some((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_702(struct call *c) { AS(size_t, c->result) = shmem_test_some((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_703(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_704(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_705(struct call *c) { AS(size_t, c->result) = shmem_test_some((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_706(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_707(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_708(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_709(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_710(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_711(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_712(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_713(struct call *c) { AS(size_t, c->result) = shmem_test_some_vector((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
 static void call_714(struct call *c) { AS(int, c->result) = shmem_broadcast(c->team, (float *)c->dest, (const float *)c->source, c->nelems, c->PE_root); }
 static void call_715(struct call *c) { AS(int, c->result) = shmem_broadcast(c->team, (double *)c->dest, (const double *)c->source, c->nelems, c->PE_root); }
 static void call_716(struct call *c) { AS(int, c->result) = shmem_broadcast(c->team, (long double *)c->dest, (const long double *)c->source, c->nelems, c->PE_root); }

@@ -315,34 +315,34 @@ static void call_308(struct call *c) { shmemx_uint32_wait_until_on_stream((uint3
 static void call_309(struct call *c) { shmemx_uint64_wait_until_on_stream((uint64_t *)c->ivars, c->cmp, AS(uint64_t, c->cmp_value), NULL); }
 static void call_310(struct call *c) { shmemx_size_wait_until_on_stream((size_t *)c->ivars, c->cmp, AS(size_t, c->cmp_value), NULL); }
 static void call_311(struct call *c) { shmemx_ptrdiff_wait_until_on_stream((ptrdiff_t *)c->ivars, c->cmp, AS(ptrdiff_t, c->cmp_value), NULL); }
-static void call_312(struct call *c) { shmemx_short_wait_until_all_on_stream((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value), NULL); }
-static void call_313(struct call *c) { shmemx_ushort_wait_until_all_on_stream((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value), NULL); }
-static void call_314(struct call *c) { shmemx_int_wait_until_all_on_stream((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value), NULL); }
-static void call_315(struct call *c) { shmemx_long_wait_until_all_on_stream((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value), NULL); }
-static void call_316(struct call *c) { shmemx_longlong_wait_until_all_on_stream((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value), NULL); }
-static void call_317(struct call *c) { shmemx_uint_wait_until_all_on_stream((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value), NULL); }
-static void call_318(struct call *c) { shmemx_ulong_wait_until_all_on_stream((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value), NULL); }
-static void call_319(struct call *c) { shmemx_ulonglong_wait_until_all_on_stream((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value), NULL); }
-static void call_320(struct call *c) { shmemx_int32_wait_until_all_on_stream((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value), NULL); }
-static void call_321(struct call *c) { shmemx_int64_wait_until_all_on_stream((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value), NULL); }
-static void call_322(struct call *c) { shmemx_uint32_wait_until_all_on_stream((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value), NULL); }
-static void call_323(struct call *c) { shmemx_uint64_wait_until_all_on_stream((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value), NULL); }
-static void call_324(struct call *c) { shmemx_size_wait_until_all_on_stream((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value), NULL); }
-static void call_325(struct call *c) { shmemx_ptrdiff_wait_until_all_on_stream((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value), NULL); }
-static void call_326(struct call *c) { shmemx_short_wait_until_all_vector_on_stream((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values, NULL); }
-static void call_327(struct call *c) { shmemx_ushort_wait_until_all_vector_on_stream((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values, NULL); }
-static void call_328(struct call *c) { shmemx_int_wait_until_all_vector_on_stream((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values, NULL); }
-static void call_329(struct call *c) { shmemx_long_wait_until_all_vector_on_stream((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values, NULL); }
-static void call_330(struct call *c) { shmemx_longlong_wait_until_all_vector_on_stream((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values, NULL); }
-static void call_331(struct call *c) { shmemx_uint_wait_until_all_vector_on_stream((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values, NULL); }
-static void call_332(struct call *c) { shmemx_ulong_wait_until_all_vector_on_stream((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values, NULL); }
-static void call_333(struct call *c) { shmemx_ulonglong_wait_until_all_vector_on_stream((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values, NULL); }
-static void call_334(struct call *c) { shmemx_int32_wait_until_all_vector_on_stream((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values, NULL); }
-static void call_335(struct call *c) { shmemx_int64_wait_until_all_vector_on_stream((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values, NULL); }
-static void call_336(struct call *c) { shmemx_uint32_wait_until_all_vector_on_stream((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values, NULL); }
-static void call_337(struct call *c) { shmemx_uint64_wait_until_all_vector_on_stream((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values, NULL); }
-static void call_338(struct call *c) { shmemx_size_wait_until_all_vector_on_stream((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values, NULL); }
-static void call_339(struct call *c) { shmemx_ptrdiff_wait_until_all_vector_on_stream((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values, NULL); }
+static void call_312(struct call *c) { shmemx_short_wait_until_all_on_stream((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value), NULL); }
+static void call_313(struct call *c) { shmemx_ushort_wait_until_all_on_stream((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value), NULL); }
+static void call_314(struct call *c) { shmemx_int_wait_until_all_on_stream((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value), NULL); }
+static void call_315(struct call *c) { shmemx_long_wait_until_all_on_stream((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value), NULL); }
+static void call_316(struct call *c) { shmemx_longlong_wait_until_all_on_stream((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value), NULL); }
+static void call_317(struct call *c) { shmemx_uint_wait_until_all_on_stream((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value), NULL); }
+static void call_318(struct call *c) { shmemx_ulong_wait_until_all_on_stream((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value), NULL); }
+static void call_319(struct call *c) { shmemx_ulonglong_wait_until_all_on_stream((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value), NULL); }
+static void call_320(struct call *c) { shmemx_int32_wait_until_all_on_stream((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value), NULL); }
+static void call_321(struct call *c) { shmemx_int64_wait_until_all_on_stream((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value), NULL); }
+static void call_322(struct call *c) { shmemx_uint32_wait_until_all_on_stream((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value), NULL); }
+static void call_323(struct call *c) { shmemx_uint64_wait_until_all_on_stream((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value), NULL); }
+static void call_324(struct call *c) { shmemx_size_wait_until_all_on_stream((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value), NULL); }
+static void call_325(struct call *c) { shmemx_ptrdiff_wait_until_all_on_stream((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value), NULL); }
+static void call_326(struct call *c) { shmemx_short_wait_until_all_vector_on_stream((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values, NULL); }
+static void call_327(struct call *c) { shmemx_ushort_wait_until_all_vector_on_stream((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values, NULL); }
+static void call_328(struct call *c) { shmemx_int_wait_until_all_vector_on_stream((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values, NULL); }
+static void call_329(struct call *c) { shmemx_long_wait_until_all_vector_on_stream((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values, NULL); }
+static void call_330(struct call *c) { shmemx_longlong_wait_until_all_vector_on_stream((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values, NULL); }
+static void call_331(struct call *c) { shmemx_uint_wait_until_all_vector_on_stream((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values, NULL); }
+static void call_332(struct call *c) { shmemx_ulong_wait_until_all_vector_on_stream((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values, NULL); }
+static void call_333(struct call *c) { shmemx_ulonglong_wait_until_all_vector_on_stream((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values, NULL); }
+static void call_334(struct call *c) { shmemx_int32_wait_until_all_vector_on_stream((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values, NULL); }
+static void call_335(struct call *c) { shmemx_int64_wait_until_all_vector_on_stream((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values, NULL); }
+static void call_336(struct call *c) { shmemx_uint32_wait_until_all_vector_on_stream((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values, NULL); }
+static void call_337(struct call *c) { shmemx_uint64_wait_until_all_vector_on_stream((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values, NULL); }
+static void call_338(struct call *c) { shmemx_size_wait_until_all_vector_on_stream((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values, NULL); }
+static void call_339(struct call *c) { shmemx_ptrdiff_wait_until_all_vector_on_stream((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values, NULL); }
 static void call_340(struct call *c) { (void)c; shmemx_barrier_all_on_stream(NULL); }
 static void call_341(struct call *c) { (void)c; shmemx_sync_all_on_stream(NULL); }
 static void call_342(struct call *c) { AS(int, c->result) = shmemx_team_sync_on_stream(c->team, NULL); }

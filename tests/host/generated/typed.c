@@ -1210,174 +1210,174 @@ static void call_1201(struct call *c) { AS(int, c->result) = (shmem_uint32_test)
 static void call_1202(struct call *c) { AS(int, c->result) = (shmem_uint64_test)((uint64_t *)c->ivars, c->cmp, AS(uint64_t, c->cmp_value)); }
 static void call_1203(struct call *c) { AS(int, c->result) = (shmem_size_test)((size_t *)c->ivars, c->cmp, AS(size_t, c->cmp_value)); }
 static void call_1204(struct call *c) { AS(int, c->result) = (shmem_ptrdiff_test)((ptrdiff_t *)c->ivars, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1205(struct call *c) { (shmem_short_wait_until_all)((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_1206(struct call *c) { (shmem_ushort_wait_until_all)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_1207(struct call *c) { (shmem_int_wait_until_all)((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_1208(struct call *c) { (shmem_long_wait_until_all)((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_1209(struct call *c) { (shmem_longlong_wait_until_all)((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_1210(struct call *c) { (shmem_uint_wait_until_all)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_1211(struct call *c) { (shmem_ulong_wait_until_all)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_1212(struct call *c) { (shmem_ulonglong_wait_until_all)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_1213(struct call *c) { (shmem_int32_wait_until_all)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-static void call_1214(struct call *c) { (shmem_int64_wait_until_all)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-static void call_1215(struct call *c) { (shmem_uint32_wait_until_all)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-static void call_1216(struct call *c) { (shmem_uint64_wait_until_all)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-static void call_1217(struct call *c) { (shmem_size_wait_until_all)((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-static void call_1218(struct call *c) { (shmem_ptrdiff_wait_until_all)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1219(struct call *c) { (shmem_short_wait_until_all_vector)((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_1220(struct call *c) { (shmem_ushort_wait_until_all_vector)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_1221(struct call *c) { (shmem_int_wait_until_all_vector)((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_1222(struct call *c) { (shmem_long_wait_until_all_vector)((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_1223(struct call *c) { (shmem_longlong_wait_until_all_vector)((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_1224(struct call *c) { (shmem_uint_wait_until_all_vector)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_1225(struct call *c) { (shmem_ulong_wait_until_all_vector)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_1226(struct call *c) { (shmem_ulonglong_wait_until_all_vector)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_1227(struct call *c) { (shmem_int32_wait_until_all_vector)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-static void call_1228(struct call *c) { (shmem_int64_wait_until_all_vector)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-static void call_1229(struct call *c) { (shmem_uint32_wait_until_all_vector)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-static void call_1230(struct call *c) { (shmem_uint64_wait_until_all_vector)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-static void call_1231(struct call *c) { (shmem_size_wait_until_all_vector)((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-static void call_1232(struct call *c) { (shmem_ptrdiff_wait_until_all_vector)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-static void call_1233(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_any)((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_1234(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_any)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_1235(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_any)((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_1236(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_any)((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_1237(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_any)((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_1238(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_any)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_1239(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_any)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_1240(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_any)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_1241(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_any)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-static void call_1242(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_any)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-static void call_1243(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_any)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-static void call_1244(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_any)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-static void call_1245(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_any)((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-static void call_1246(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_any)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1247(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_any_vector)((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_1248(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_any_vector)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_1249(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_any_vector)((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_1250(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_any_vector)((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_1251(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_any_vector)((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_1252(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_any_vector)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_1253(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_any_vector)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_1254(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_any_vector)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_1255(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_any_vector)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-static void call_1256(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_any_vector)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-static void call_1257(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_any_vector)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-static void call_1258(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_any_vector)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-static void call_1259(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_any_vector)((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-static void call_1260(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_any_vector)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-static void call_1261(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_some)((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_1262(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_some)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_1263(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_some)((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_1264(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_some)((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_1265(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_some)((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_1266(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_some)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_1267(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_some)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_1268(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_some)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_1269(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_some)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-static void call_1270(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_some)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-static void call_1271(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_some)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-static void call_1272(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_some)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-static void call_1273(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_some)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-static void call_1274(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_some)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1275(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_some_vector)((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_1276(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_some_vector)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_1277(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_some_vector)((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_1278(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_some_vector)((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_1279(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_some_vector)((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_1280(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_some_vector)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_1281(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_some_vector)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_1282(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_some_vector)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_1283(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_some_vector)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-static void call_1284(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_some_vector)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-static void call_1285(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_some_vector)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-static void call_1286(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_some_vector)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-static void call_1287(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_some_vector)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const size_t *)c->cmp_values); }
-static void call_1288(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_some_vector)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-static void call_1289(struct call *c) { AS(int, c->result) = (shmem_short_test_all)((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_1290(struct call *c) { AS(int, c->result) = (shmem_ushort_test_all)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_1291(struct call *c) { AS(int, c->result) = (shmem_int_test_all)((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_1292(struct call *c) { AS(int, c->result) = (shmem_long_test_all)((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_1293(struct call *c) { AS(int, c->result) = (shmem_longlong_test_all)((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_1294(struct call *c) { AS(int, c->result) = (shmem_uint_test_all)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_1295(struct call *c) { AS(int, c->result) = (shmem_ulong_test_all)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_1296(struct call *c) { AS(int, c->result) = (shmem_ulonglong_test_all)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_1297(struct call *c) { AS(int, c->result) = (shmem_int32_test_all)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-static void call_1298(struct call *c) { AS(int, c->result) = (shmem_int64_test_all)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-static void call_1299(struct call *c) { AS(int, c->result) = (shmem_uint32_test_all)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-static void call_1300(struct call *c) { AS(int, c->result) = (shmem_uint64_test_all)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-static void call_1301(struct call *c) { AS(int, c->result) = (shmem_size_test_all)((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-static void call_1302(struct call *c) { AS(int, c->result) = (shmem_ptrdiff_test_all)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1303(struct call *c) { AS(int, c->result) = (shmem_short_test_all_vector)((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_1304(struct call *c) { AS(int, c->result) = (shmem_ushort_test_all_vector)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_1305(struct call *c) { AS(int, c->result) = (shmem_int_test_all_vector)((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_1306(struct call *c) { AS(int, c->result) = (shmem_long_test_all_vector)((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_1307(struct call *c) { AS(int, c->result) = (shmem_longlong_test_all_vector)((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_1308(struct call *c) { AS(int, c->result) = (shmem_uint_test_all_vector)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_1309(struct call *c) { AS(int, c->result) = (shmem_ulong_test_all_vector)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_1310(struct call *c) { AS(int, c->result) = (shmem_ulonglong_test_all_vector)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_1311(struct call *c) { AS(int, c->result) = (shmem_int32_test_all_vector)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-static void call_1312(struct call *c) { AS(int, c->result) = (shmem_int64_test_all_vector)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-static void call_1313(struct call *c) { AS(int, c->result) = (shmem_uint32_test_all_vector)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-static void call_1314(struct call *c) { AS(int, c->result) = (shmem_uint64_test_all_vector)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-static void call_1315(struct call *c) { AS(int, c->result) = (shmem_size_test_all_vector)((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-static void call_1316(struct call *c) { AS(int, c->result) = (shmem_ptrdiff_test_all_vector)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-static void call_1317(struct call *c) { AS(size_t, c->result) = (shmem_short_test_any)((short *)c->ivars, c->nelems, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_1318(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_any)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_1319(struct call *c) { AS(size_t, c->result) = (shmem_int_test_any)((int *)c->ivars, c->nelems, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_1320(struct call *c) { AS(size_t, c->result) = (shmem_long_test_any)((long *)c->ivars, c->nelems, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_1321(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_any)((long long *)c->ivars, c->nelems, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_1322(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_any)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_1323(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_any)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_1324(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_any)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_1325(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_any)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-static void call_1326(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_any)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-static void call_1327(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_any)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-static void call_1328(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_any)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-static void call_1329(struct call *c) { AS(size_t, c->result) = (shmem_size_test_any)((size_t *)c->ivars, c->nelems, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-static void call_1330(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_any)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1331(struct call *c) { AS(size_t, c->result) = (shmem_short_test_any_vector)((short *)c->ivars, c->nelems, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_1332(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_any_vector)((unsigned short *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_1333(struct call *c) { AS(size_t, c->result) = (shmem_int_test_any_vector)((int *)c->ivars, c->nelems, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_1334(struct call *c) { AS(size_t, c->result) = (shmem_long_test_any_vector)((long *)c->ivars, c->nelems, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_1335(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_any_vector)((long long *)c->ivars, c->nelems, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_1336(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_any_vector)((unsigned int *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_1337(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_any_vector)((unsigned long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_1338(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_any_vector)((unsigned long long *)c->ivars, c->nelems, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_1339(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_any_vector)((int32_t *)c->ivars, c->nelems, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-static void call_1340(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_any_vector)((int64_t *)c->ivars, c->nelems, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-static void call_1341(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_any_vector)((uint32_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-static void call_1342(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_any_vector)((uint64_t *)c->ivars, c->nelems, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-static void call_1343(struct call *c) { AS(size_t, c->result) = (shmem_size_test_any_vector)((size_t *)c->ivars, c->nelems, c->status, c->cmp, (const size_t *)c->cmp_values); }
-static void call_1344(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_any_vector)((ptrdiff_t *)c->ivars, c->nelems, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
-static void call_1345(struct call *c) { AS(size_t, c->result) = (shmem_short_test_some)((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(short, c->cmp_value)); }
-static void call_1346(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_some)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
-static void call_1347(struct call *c) { AS(size_t, c->result) = (shmem_int_test_some)((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int, c->cmp_value)); }
-static void call_1348(struct call *c) { AS(size_t, c->result) = (shmem_long_test_some)((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long, c->cmp_value)); }
-static void call_1349(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_some)((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(long long, c->cmp_value)); }
-static void call_1350(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_some)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
-static void call_1351(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_some)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
-static void call_1352(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_some)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
-static void call_1353(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_some)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int32_t, c->cmp_value)); }
-static void call_1354(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_some)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(int64_t, c->cmp_value)); }
-static void call_1355(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_some)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
-static void call_1356(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_some)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
-static void call_1357(struct call *c) { AS(size_t, c->result) = (shmem_size_test_some)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(size_t, c->cmp_value)); }
-static void call_1358(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_some)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
-static void call_1359(struct call *c) { AS(size_t, c->result) = (shmem_short_test_some_vector)((short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const short *)c->cmp_values); }
-static void call_1360(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_some_vector)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned short *)c->cmp_values); }
-static void call_1361(struct call *c) { AS(size_t, c->result) = (shmem_int_test_some_vector)((int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int *)c->cmp_values); }
-static void call_1362(struct call *c) { AS(size_t, c->result) = (shmem_long_test_some_vector)((long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long *)c->cmp_values); }
-static void call_1363(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_some_vector)((long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const long long *)c->cmp_values); }
-static void call_1364(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_some_vector)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned int *)c->cmp_values); }
-static void call_1365(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_some_vector)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long *)c->cmp_values); }
-static void call_1366(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_some_vector)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
-static void call_1367(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_some_vector)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int32_t *)c->cmp_values); }
-static void call_1368(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_some_vector)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const int64_t *)c->cmp_values); }
-static void call_1369(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_some_vector)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint32_t *)c->cmp_values); }
-static void call_1370(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_some_vector)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const uint64_t *)c->cmp_values); }
-static void call_1371(struct call *c) { AS(size_t, c->result) = (shmem_size_test_some_vector)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const size_t *)c->cmp_values); }
-static void call_1372(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_some_vector)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+static void call_1205(struct call *c) { (shmem_short_wait_until_all)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_1206(struct call *c) { (shmem_ushort_wait_until_all)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_1207(struct call *c) { (shmem_int_wait_until_all)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_1208(struct call *c) { (shmem_long_wait_until_all)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_1209(struct call *c) { (shmem_longlong_wait_until_all)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_1210(struct call *c) { (shmem_uint_wait_until_all)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_1211(struct call *c) { (shmem_ulong_wait_until_all)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_1212(struct call *c) { (shmem_ulonglong_wait_until_all)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_1213(struct call *c) { (shmem_int32_wait_until_all)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+static void call_1214(struct call *c) { (shmem_int64_wait_until_all)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+static void call_1215(struct call *c) { (shmem_uint32_wait_until_all)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+static void call_1216(struct call *c) { (shmem_uint64_wait_until_all)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+static void call_1217(struct call *c) { (shmem_size_wait_until_all)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+static void call_1218(struct call *c) { (shmem_ptrdiff_wait_until_all)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+static void call_1219(struct call *c) { (shmem_short_wait_until_all_vector)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_1220(struct call *c) { (shmem_ushort_wait_until_all_vector)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_1221(struct call *c) { (shmem_int_wait_until_all_vector)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_1222(struct call *c) { (shmem_long_wait_until_all_vector)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_1223(struct call *c) { (shmem_longlong_wait_until_all_vector)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_1224(struct call *c) { (shmem_uint_wait_until_all_vector)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_1225(struct call *c) { (shmem_ulong_wait_until_all_vector)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_1226(struct call *c) { (shmem_ulonglong_wait_until_all_vector)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_1227(struct call *c) { (shmem_int32_wait_until_all_vector)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+static void call_1228(struct call *c) { (shmem_int64_wait_until_all_vector)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+static void call_1229(struct call *c) { (shmem_uint32_wait_until_all_vector)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+static void call_1230(struct call *c) { (shmem_uint64_wait_until_all_vector)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+static void call_1231(struct call *c) { (shmem_size_wait_until_all_vector)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+static void call_1232(struct call *c) { (shmem_ptrdiff_wait_until_all_vector)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+static void call_1233(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_any)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_1234(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_any)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_1235(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_any)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_1236(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_any)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_1237(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_any)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_1238(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_any)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_1239(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_any)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_1240(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_any)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_1241(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_any)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+static void call_1242(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_any)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+static void call_1243(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_any)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+static void call_1244(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_any)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+static void call_1245(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_any)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+static void call_1246(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_any)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+static void call_1247(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_any_vector)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_1248(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_any_vector)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_1249(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_any_vector)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_1250(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_any_vector)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_1251(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_any_vector)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_1252(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_any_vector)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_1253(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_any_vector)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_1254(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_any_vector)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_1255(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_any_vector)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+static void call_1256(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_any_vector)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+static void call_1257(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_any_vector)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+static void call_1258(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_any_vector)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+static void call_1259(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_any_vector)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+static void call_1260(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_any_vector)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+static void call_1261(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_some)((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_1262(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_some)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_1263(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_some)((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_1264(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_some)((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_1265(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_some)((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_1266(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_some)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_1267(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_some)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_1268(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_some)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_1269(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_some)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+static void call_1270(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_some)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+static void call_1271(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_some)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+static void call_1272(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_some)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+static void call_1273(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_some)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+static void call_1274(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_some)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+static void call_1275(struct call *c) { AS(size_t, c->result) = (shmem_short_wait_until_some_vector)((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_1276(struct call *c) { AS(size_t, c->result) = (shmem_ushort_wait_until_some_vector)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_1277(struct call *c) { AS(size_t, c->result) = (shmem_int_wait_until_some_vector)((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_1278(struct call *c) { AS(size_t, c->result) = (shmem_long_wait_until_some_vector)((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_1279(struct call *c) { AS(size_t, c->result) = (shmem_longlong_wait_until_some_vector)((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_1280(struct call *c) { AS(size_t, c->result) = (shmem_uint_wait_until_some_vector)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_1281(struct call *c) { AS(size_t, c->result) = (shmem_ulong_wait_until_some_vector)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_1282(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_wait_until_some_vector)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_1283(struct call *c) { AS(size_t, c->result) = (shmem_int32_wait_until_some_vector)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+static void call_1284(struct call *c) { AS(size_t, c->result) = (shmem_int64_wait_until_some_vector)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+static void call_1285(struct call *c) { AS(size_t, c->result) = (shmem_uint32_wait_until_some_vector)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+static void call_1286(struct call *c) { AS(size_t, c->result) = (shmem_uint64_wait_until_some_vector)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+static void call_1287(struct call *c) { AS(size_t, c->result) = (shmem_size_wait_until_some_vector)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+static void call_1288(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_wait_until_some_vector)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+static void call_1289(struct call *c) { AS(int, c->result) = (shmem_short_test_all)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_1290(struct call *c) { AS(int, c->result) = (shmem_ushort_test_all)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_1291(struct call *c) { AS(int, c->result) = (shmem_int_test_all)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_1292(struct call *c) { AS(int, c->result) = (shmem_long_test_all)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_1293(struct call *c) { AS(int, c->result) = (shmem_longlong_test_all)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_1294(struct call *c) { AS(int, c->result) = (shmem_uint_test_all)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_1295(struct call *c) { AS(int, c->result) = (shmem_ulong_test_all)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_1296(struct call *c) { AS(int, c->result) = (shmem_ulonglong_test_all)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_1297(struct call *c) { AS(int, c->result) = (shmem_int32_test_all)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+static void call_1298(struct call *c) { AS(int, c->result) = (shmem_int64_test_all)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+static void call_1299(struct call *c) { AS(int, c->result) = (shmem_uint32_test_all)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+static void call_1300(struct call *c) { AS(int, c->result) = (shmem_uint64_test_all)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+static void call_1301(struct call *c) { AS(int, c->result) = (shmem_size_test_all)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+static void call_1302(struct call *c) { AS(int, c->result) = (shmem_ptrdiff_test_all)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+static void call_1303(struct call *c) { AS(int, c->result) = (shmem_short_test_all_vector)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_1304(struct call *c) { AS(int, c->result) = (shmem_ushort_test_all_vector)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_1305(struct call *c) { AS(int, c->result) = (shmem_int_test_all_vector)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_1306(struct call *c) { AS(int, c->result) = (shmem_long_test_all_vector)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_1307(struct call *c) { AS(int, c->result) = (shmem_longlong_test_all_vector)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_1308(struct call *c) { AS(int, c->result) = (shmem_uint_test_all_vector)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_1309(struct call *c) { AS(int, c->result) = (shmem_ulong_test_all_vector)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_1310(struct call *c) { AS(int, c->result) = (shmem_ulonglong_test_all_vector)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_1311(struct call *c) { AS(int, c->result) = (shmem_int32_test_all_vector)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+static void call_1312(struct call *c) { AS(int, c->result) = (shmem_int64_test_all_vector)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+static void call_1313(struct call *c) { AS(int, c->result) = (shmem_uint32_test_all_vector)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+static void call_1314(struct call *c) { AS(int, c->result) = (shmem_uint64_test_all_vector)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+static void call_1315(struct call *c) { AS(int, c->result) = (shmem_size_test_all_vector)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+static void call_1316(struct call *c) { AS(int, c->result) = (shmem_ptrdiff_test_all_vector)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+static void call_1317(struct call *c) { AS(size_t, c->result) = (shmem_short_test_any)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_1318(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_any)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_1319(struct call *c) { AS(size_t, c->result) = (shmem_int_test_any)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_1320(struct call *c) { AS(size_t, c->result) = (shmem_long_test_any)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_1321(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_any)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_1322(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_any)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_1323(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_any)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_1324(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_any)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_1325(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_any)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+static void call_1326(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_any)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+static void call_1327(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_any)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+static void call_1328(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_any)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+static void call_1329(struct call *c) { AS(size_t, c->result) = (shmem_size_test_any)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+static void call_1330(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_any)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+static void call_1331(struct call *c) { AS(size_t, c->result) = (shmem_short_test_any_vector)((short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_1332(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_any_vector)((unsigned short *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_1333(struct call *c) { AS(size_t, c->result) = (shmem_int_test_any_vector)((int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_1334(struct call *c) { AS(size_t, c->result) = (shmem_long_test_any_vector)((long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_1335(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_any_vector)((long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_1336(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_any_vector)((unsigned int *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_1337(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_any_vector)((unsigned long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_1338(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_any_vector)((unsigned long long *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_1339(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_any_vector)((int32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+static void call_1340(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_any_vector)((int64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+static void call_1341(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_any_vector)((uint32_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+static void call_1342(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_any_vector)((uint64_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+static void call_1343(struct call *c) { AS(size_t, c->result) = (shmem_size_test_any_vector)((size_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+static void call_1344(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_any_vector)((ptrdiff_t *)c->ivars, c->nelems, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
+static void call_1345(struct call *c) { AS(size_t, c->result) = (shmem_short_test_some)((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(short, c->cmp_value)); }
+static void call_1346(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_some)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned short, c->cmp_value)); }
+static void call_1347(struct call *c) { AS(size_t, c->result) = (shmem_int_test_some)((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int, c->cmp_value)); }
+static void call_1348(struct call *c) { AS(size_t, c->result) = (shmem_long_test_some)((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long, c->cmp_value)); }
+static void call_1349(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_some)((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(long long, c->cmp_value)); }
+static void call_1350(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_some)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned int, c->cmp_value)); }
+static void call_1351(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_some)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long, c->cmp_value)); }
+static void call_1352(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_some)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(unsigned long long, c->cmp_value)); }
+static void call_1353(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_some)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int32_t, c->cmp_value)); }
+static void call_1354(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_some)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(int64_t, c->cmp_value)); }
+static void call_1355(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_some)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint32_t, c->cmp_value)); }
+static void call_1356(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_some)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(uint64_t, c->cmp_value)); }
+static void call_1357(struct call *c) { AS(size_t, c->result) = (shmem_size_test_some)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(size_t, c->cmp_value)); }
+static void call_1358(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_some)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, AS(ptrdiff_t, c->cmp_value)); }
+static void call_1359(struct call *c) { AS(size_t, c->result) = (shmem_short_test_some_vector)((short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const short *)c->cmp_values); }
+static void call_1360(struct call *c) { AS(size_t, c->result) = (shmem_ushort_test_some_vector)((unsigned short *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned short *)c->cmp_values); }
+static void call_1361(struct call *c) { AS(size_t, c->result) = (shmem_int_test_some_vector)((int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int *)c->cmp_values); }
+static void call_1362(struct call *c) { AS(size_t, c->result) = (shmem_long_test_some_vector)((long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long *)c->cmp_values); }
+static void call_1363(struct call *c) { AS(size_t, c->result) = (shmem_longlong_test_some_vector)((long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const long long *)c->cmp_values); }
+static void call_1364(struct call *c) { AS(size_t, c->result) = (shmem_uint_test_some_vector)((unsigned int *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned int *)c->cmp_values); }
+static void call_1365(struct call *c) { AS(size_t, c->result) = (shmem_ulong_test_some_vector)((unsigned long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long *)c->cmp_values); }
+static void call_1366(struct call *c) { AS(size_t, c->result) = (shmem_ulonglong_test_some_vector)((unsigned long long *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const unsigned long long *)c->cmp_values); }
+static void call_1367(struct call *c) { AS(size_t, c->result) = (shmem_int32_test_some_vector)((int32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int32_t *)c->cmp_values); }
+static void call_1368(struct call *c) { AS(size_t, c->result) = (shmem_int64_test_some_vector)((int64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const int64_t *)c->cmp_values); }
+static void call_1369(struct call *c) { AS(size_t, c->result) = (shmem_uint32_test_some_vector)((uint32_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint32_t *)c->cmp_values); }
+static void call_1370(struct call *c) { AS(size_t, c->result) = (shmem_uint64_test_some_vector)((uint64_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const uint64_t *)c->cmp_values); }
+static void call_1371(struct call *c) { AS(size_t, c->result) = (shmem_size_test_some_vector)((size_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const size_t *)c->cmp_values); }
+static void call_1372(struct call *c) { AS(size_t, c->result) = (shmem_ptrdiff_test_some_vector)((ptrdiff_t *)c->ivars, c->nelems, (size_t *)c->indices, (const int *)c->status, c->cmp, (const ptrdiff_t *)c->cmp_values); }
 static void call_1373(struct call *c) { (void)c; (shmem_barrier_all)(); }
 static void call_1374(struct call *c) { (void)c; (shmem_sync_all)(); }
 static void call_1375(struct call *c) { AS(int, c->result) = (shmem_team_sync)(c->team); }
@@ -1901,62 +1901,62 @@ static void call_1892(struct call *c) { (shmem_int_wait)((int *)c->ivars, AS(int
 static void call_1893(struct call *c) { (shmem_long_wait)((long *)c->ivars, AS(long, c->cmp_value)); }
 static void call_1894(struct call *c) { (shmem_longlong_wait)((long long *)c->ivars, AS(long long, c->cmp_value)); }
 static void call_1895(struct call *c) { (shmem_wait)((long *)c->ivars, AS(long, c->cmp_value)); }
-static void call_1896(struct call *c) { (shmem_barrier)(c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1897(struct call *c) { (shmem_sync)(c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1898(struct call *c) { (shmem_broadcast32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1899(struct call *c) { (shmem_broadcast64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1900(struct call *c) { (shmem_collect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1901(struct call *c) { (shmem_collect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1902(struct call *c) { (shmem_fcollect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1903(struct call *c) { (shmem_fcollect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1904(struct call *c) { (shmem_alltoall32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1905(struct call *c) { (shmem_alltoall64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1906(struct call *c) { (shmem_alltoalls32)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1907(struct call *c) { (shmem_alltoalls64)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, c->pSync); }
-static void call_1908(struct call *c) { (shmem_short_and_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1909(struct call *c) { (shmem_int_and_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1910(struct call *c) { (shmem_long_and_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1911(struct call *c) { (shmem_longlong_and_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1912(struct call *c) { (shmem_short_or_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1913(struct call *c) { (shmem_int_or_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1914(struct call *c) { (shmem_long_or_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1915(struct call *c) { (shmem_longlong_or_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1916(struct call *c) { (shmem_short_xor_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1917(struct call *c) { (shmem_int_xor_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1918(struct call *c) { (shmem_long_xor_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1919(struct call *c) { (shmem_longlong_xor_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1920(struct call *c) { (shmem_short_max_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1921(struct call *c) { (shmem_int_max_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1922(struct call *c) { (shmem_long_max_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1923(struct call *c) { (shmem_longlong_max_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1924(struct call *c) { (shmem_float_max_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, c->pSync); }
-static void call_1925(struct call *c) { (shmem_double_max_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, c->pSync); }
-static void call_1926(struct call *c) { (shmem_longdouble_max_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, c->pSync); }
-static void call_1927(struct call *c) { (shmem_short_min_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1928(struct call *c) { (shmem_int_min_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1929(struct call *c) { (shmem_long_min_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1930(struct call *c) { (shmem_longlong_min_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1931(struct call *c) { (shmem_float_min_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, c->pSync); }
-static void call_1932(struct call *c) { (shmem_double_min_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, c->pSync); }
-static void call_1933(struct call *c) { (shmem_longdouble_min_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, c->pSync); }
-static void call_1934(struct call *c) { (shmem_short_sum_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1935(struct call *c) { (shmem_int_sum_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1936(struct call *c) { (shmem_long_sum_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1937(struct call *c) { (shmem_longlong_sum_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1938(struct call *c) { (shmem_float_sum_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, c->pSync); }
-static void call_1939(struct call *c) { (shmem_double_sum_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, c->pSync); }
-static void call_1940(struct call *c) { (shmem_longdouble_sum_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, c->pSync); }
-static void call_1941(struct call *c) { (shmem_complexf_sum_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, c->pSync); }
-static void call_1942(struct call *c) { (shmem_complexd_sum_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, c->pSync); }
-static void call_1943(struct call *c) { (shmem_short_prod_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, c->pSync); }
-static void call_1944(struct call *c) { (shmem_int_prod_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, c->pSync); }
-static void call_1945(struct call *c) { (shmem_long_prod_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, c->pSync); }
-static void call_1946(struct call *c) { (shmem_longlong_prod_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, c->pSync); }
-static void call_1947(struct call *c) { (shmem_float_prod_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, c->pSync); }
-static void call_1948(struct call *c) { (shmem_double_prod_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, c->pSync); }
-static void call_1949(struct call *c) { (shmem_longdouble_prod_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, c->pSync); }
-static void call_1950(struct call *c) { (shmem_complexf_prod_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, c->pSync); }
-static void call_1951(struct call *c) { (shmem_complexd_prod_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, c->pSync); }
+static void call_1896(struct call *c) { (shmem_barrier)(c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1897(struct call *c) { (shmem_sync)(c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1898(struct call *c) { (shmem_broadcast32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1899(struct call *c) { (shmem_broadcast64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1900(struct call *c) { (shmem_collect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1901(struct call *c) { (shmem_collect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1902(struct call *c) { (shmem_fcollect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1903(struct call *c) { (shmem_fcollect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1904(struct call *c) { (shmem_alltoall32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1905(struct call *c) { (shmem_alltoall64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1906(struct call *c) { (shmem_alltoalls32)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1907(struct call *c) { (shmem_alltoalls64)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1908(struct call *c) { (shmem_short_and_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1909(struct call *c) { (shmem_int_and_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1910(struct call *c) { (shmem_long_and_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1911(struct call *c) { (shmem_longlong_and_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1912(struct call *c) { (shmem_short_or_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1913(struct call *c) { (shmem_int_or_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1914(struct call *c) { (shmem_long_or_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1915(struct call *c) { (shmem_longlong_or_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1916(struct call *c) { (shmem_short_xor_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1917(struct call *c) { (shmem_int_xor_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1918(struct call *c) { (shmem_long_xor_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1919(struct call *c) { (shmem_longlong_xor_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1920(struct call *c) { (shmem_short_max_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1921(struct call *c) { (shmem_int_max_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1922(struct call *c) { (shmem_long_max_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1923(struct call *c) { (shmem_longlong_max_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1924(struct call *c) { (shmem_float_max_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_1925(struct call *c) { (shmem_double_max_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_1926(struct call *c) { (shmem_longdouble_max_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_1927(struct call *c) { (shmem_short_min_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1928(struct call *c) { (shmem_int_min_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1929(struct call *c) { (shmem_long_min_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1930(struct call *c) { (shmem_longlong_min_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1931(struct call *c) { (shmem_float_min_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_1932(struct call *c) { (shmem_double_min_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_1933(struct call *c) { (shmem_longdouble_min_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_1934(struct call *c) { (shmem_short_sum_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1935(struct call *c) { (shmem_int_sum_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1936(struct call *c) { (shmem_long_sum_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1937(struct call *c) { (shmem_longlong_sum_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1938(struct call *c) { (shmem_float_sum_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_1939(struct call *c) { (shmem_double_sum_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_1940(struct call *c) { (shmem_longdouble_sum_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_1941(struct call *c) { (shmem_complexf_sum_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_1942(struct call *c) { (shmem_complexd_sum_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_1943(struct call *c) { (shmem_short_prod_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1944(struct call *c) { (shmem_int_prod_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1945(struct call *c) { (shmem_long_prod_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1946(struct call *c) { (shmem_longlong_prod_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1947(struct call *c) { (shmem_float_prod_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_1948(struct call *c) { (shmem_double_prod_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_1949(struct call *c) { (shmem_longdouble_prod_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_1950(struct call *c) { (shmem_complexf_prod_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_1951(struct call *c) { (shmem_complexd_prod_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, (long *)c->pSync); }
 
 static const struct typed_case cases[] = {
     {"shmem_float_p", "p", REAL(FLOAT, sizeof(float)), false, 0, call_0},

@@ -1,0 +1,26 @@
+#!/bin/bash
+# Each public header compiles by itself, without a warning, in the oldest language that it supports
+# and in a new one. A generic name rejects a type that it lacks.
+source "$SOURCE_DIR/tests/support/script.sh"
+need cc c++
+
+check() {
+    "$@" -fsyntax-only -Wall -Wextra -pedantic -Werror -I"$SOURCE_DIR" -I"$SOURCE_DIR/include"
+}
+
+for header in shmem.h shmemx.h pshmem.h nvshmem.h mpp/shmemx.h; do
+    echo "#include <$header>" >use.c
+    check cc -std=c99 -Wstrict-prototypes use.c
+    check cc -std=c17 use.c
+    check c++ -std=c++11 -x c++ use.c
+done
+
+printf 'extern "C" {\n#include <shmem.h>\n}\n' >wrapped.cpp
+check c++ -std=c++20 wrapped.cpp
+
+for arguments in "&x, 1, 0" "SHMEM_CTX_DEFAULT, &x, 1, 0"; do
+    printf '#include <shmem.h>\nT x;\nvoid f(void) { shmem_atomic_add(%s); }\n' "$arguments" >add.c
+    check cc -std=c11 -DT=long add.c
+    ends_with nonzero check cc -std=c11 -DT=char add.c
+    ends_with nonzero check c++ -x c++ -DT=char add.c
+done
