@@ -21,7 +21,7 @@ Each entry lists its forms. For `shmem_TYPE_put` and `long` they are:
 |---|---|---|
 | host | `shmem_long_put` | On the host heap, static data or the GPU heap |
 | kernel | `shmem_long_put` | By one thread, on the GPU heap |
-| warp, block | `shmemx_long_put_warp`, `shmemx_long_put_block` | Every thread of the group makes the call, with the same arguments |
+| warp, block | `shmemx_long_put_warp`, `_block` | By the whole group, with the same arguments |
 | stream | `shmemx_long_put_on_stream` | Takes a `cudaStream_t` last; on the GPU heap |
 | context | `shmem_ctx_long_put` | Takes a `shmem_ctx_t` first; on the host |
 | generic | `shmem_put` | In C11 and C++, with or without a context |
