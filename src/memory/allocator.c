@@ -1,0 +1,179 @@
+#include "memory/allocator.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/align.h"
+
+/* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic in the number of blocks. */
+
+enum { LEFT, RIGHT };
+enum { NEEDED_SPARES = 4, MOST_SPARES = 16 };
+
+/* The treap's random priority: a mix of the offset's bits. */
+static uint64_t priority(const struct fsh_block *block) {
+    uint64_t bits = block->offset * UINT64_C(0x9e3779b97f4a7c15);
+    return (bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static struct fsh_block *summarize(struct fsh_block *block) {
+    block->largest_free = block->is_free ? block->bytes : 0;
+    for (int side = LEFT; side <= RIGHT; side++) {
+        const struct fsh_block *child = block->children[side];
+        if (child && child->largest_free > block->largest_free)
+            block->largest_free = child->largest_free;
+    }
+    return block;
+}
+
+static struct fsh_block *insert(struct fsh_block *tree, struct fsh_block *block) {
+    if (!tree) return summarize(block);
+    int side = block->offset > tree->offset;
+    struct fsh_block *child = tree->children[side] = insert(tree->children[side], block);
+    if (priority(child) <= priority(tree)) return summarize(tree);
+    tree->children[side] = child->children[!side];
+    child->children[!side] = summarize(tree);
+    return summarize(child);
+}
+
+static struct fsh_block *join(struct fsh_block *left, struct fsh_block *right) {
+    if (!left || !right) return left ? left : right;
+    if (priority(left) > priority(right)) {
+        left->children[RIGHT] = join(left->children[RIGHT], right);
+        return summarize(left);
+    }
+    right->children[LEFT] = join(left, right->children[LEFT]);
+    return summarize(right);
+}
+
+static struct fsh_block *without(struct fsh_block *tree, const struct fsh_block *block) {
+    if (tree == block) return join(tree->children[LEFT], tree->children[RIGHT]);
+    int side = block->offset > tree->offset;
+    tree->children[side] = without(tree->children[side], block);
+    return summarize(tree);
+}
+
+/* After `block` has changed its size or its state. */
+static void refresh(struct fsh_block *tree, const struct fsh_block *block) {
+    if (tree != block) refresh(tree->children[block->offset > tree->offset], block);
+    summarize(tree);
+}
+
+static struct fsh_block *lowest_fit(struct fsh_block *tree, size_t bytes, size_t alignment) {
+    if (!tree || tree->largest_free < bytes) return NULL;
+    struct fsh_block *lower = lowest_fit(tree->children[LEFT], bytes, alignment);
+    if (lower) return lower;
+    size_t gap = fsh_round_up(tree->offset, alignment) - tree->offset;
+    if (tree->is_free && tree->bytes >= bytes && tree->bytes - bytes >= gap) return tree;
+    return lowest_fit(tree->children[RIGHT], bytes, alignment);
+}
+
+static void free_tree(struct fsh_block *tree) {
+    if (!tree) return;
+    free_tree(tree->children[LEFT]);
+    free_tree(tree->children[RIGHT]);
+    free(tree);
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+static struct fsh_block *find(struct fsh_block *tree, size_t offset) {
+    while (tree && offset - tree->offset >= tree->bytes)
+        tree = tree->children[offset > tree->offset];
+    return tree;
+}
+
+static void keep_spare(struct fsh_allocator *allocator, struct fsh_block *record) {
+    *record = (struct fsh_block){.children[LEFT] = allocator->spares};
+    allocator->spares = record;
+    allocator->n_spares++;
+}
+
+static struct fsh_block *add_free(struct fsh_allocator *allocator, size_t offset, size_t bytes) {
+    struct fsh_block *block = allocator->spares;
+    allocator->spares = block->children[LEFT];
+    allocator->n_spares--;
+    *block = (struct fsh_block){.offset = offset, .bytes = bytes, .is_free = true};
+    allocator->root = insert(allocator->root, block);
+    return block;
+}
+
+/* Joins the next block to this one, if that is free and touches it. */
+static void absorb_next(struct fsh_allocator *allocator, struct fsh_block *block) {
+    struct fsh_block *next = find(allocator->root, block->offset + block->bytes);
+    if (!next || !next->is_free) return;
+    allocator->root = without(allocator->root, next);
+    block->bytes += next->bytes;
+    if (allocator->n_spares < MOST_SPARES)
+        keep_spare(allocator, next);
+    else
+        free(next);
+}
+
+/* Cuts `block` down to `bytes`. Returns the rest, as a free block, if there is any. */
+static struct fsh_block *trim(struct fsh_allocator *allocator, struct fsh_block *block,
+                              size_t bytes) {
+    size_t rest = block->bytes - bytes;
+    block->bytes = bytes;
+    refresh(allocator->root, block);
+    return rest ? add_free(allocator, block->offset + bytes, rest) : NULL;
+}
+
+static void coalesce(struct fsh_allocator *allocator, struct fsh_block *block) {
+    absorb_next(allocator, block);
+    struct fsh_block *previous = find(allocator->root, block->offset - 1);
+    if (previous && previous->is_free) {
+        absorb_next(allocator, previous);
+        block = previous;
+    }
+    refresh(allocator->root, block);
+}
+
+bool fsh_allocator_prepare(struct fsh_allocator *allocator) {
+    while (allocator->n_spares < NEEDED_SPARES) {
+        struct fsh_block *record = malloc(sizeof *record);
+        if (!record) return false;
+        keep_spare(allocator, record);
+    }
+    return true;
+}
+
+void fsh_allocator_add(struct fsh_allocator *allocator, size_t offset, size_t bytes) {
+    coalesce(allocator, add_free(allocator, offset, bytes));
+}
+
+bool fsh_allocator_take(struct fsh_allocator *allocator, size_t bytes, size_t alignment,
+                        size_t *offset) {
+    struct fsh_block *block = lowest_fit(allocator->root, bytes, alignment);
+    if (!block) return false;
+    *offset = fsh_round_up(block->offset, alignment);
+    if (*offset > block->offset) block = trim(allocator, block, *offset - block->offset);
+    block->is_free = false;
+    trim(allocator, block, bytes);
+    return true;
+}
+
+bool fsh_allocator_resize(struct fsh_allocator *allocator, size_t offset, size_t bytes) {
+    struct fsh_block *block = find(allocator->root, offset);
+    const struct fsh_block *next = find(allocator->root, offset + block->bytes);
+    if (bytes > block->bytes + (next && next->is_free ? next->bytes : 0)) return false;
+    absorb_next(allocator, block);
+    trim(allocator, block, bytes);
+    return true;
+}
+
+void fsh_allocator_release(struct fsh_allocator *allocator, size_t offset) {
+    struct fsh_block *block = find(allocator->root, offset);
+    block->is_free = true;
+    coalesce(allocator, block);
+}
+
+const struct fsh_block *fsh_allocator_find(const struct fsh_allocator *allocator, size_t offset) {
+    return find(allocator->root, offset);
+}
+
+void fsh_allocator_clear(struct fsh_allocator *allocator) {
+    free_tree(allocator->root);
+    free_tree(allocator->spares);
+    *allocator = (struct fsh_allocator){0};
+}

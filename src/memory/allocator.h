@@ -1,0 +1,42 @@
+/* Hands out ranges of a heap: always the lowest that fits, so PEs that make the same calls get the
+ * same offsets. It never touches the heap itself, which may be on a GPU. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct fsh_block {
+    size_t offset, bytes;
+    bool is_free;
+
+    /* Blocks form a treap, ordered by offset. */
+    struct fsh_block *children[2];
+    size_t largest_free; /* in this subtree */
+};
+
+/* Starts as all zeros. */
+struct fsh_allocator {
+    struct fsh_block *root;
+    struct fsh_block *spares; /* records, chained through their first child */
+    int n_spares;
+};
+
+/* Secures records for one each of add, take and resize, which then cannot run out of memory. */
+bool fsh_allocator_prepare(struct fsh_allocator *allocator);
+
+/* Makes a range available that lies beyond all earlier ones. */
+void fsh_allocator_add(struct fsh_allocator *allocator, size_t offset, size_t bytes);
+
+/* `alignment` is a power of two. */
+bool fsh_allocator_take(struct fsh_allocator *allocator, size_t bytes, size_t alignment,
+                        size_t *offset);
+
+/* `offset` is the start of a block in use. A resize never moves it, and fails if it would have to.
+ */
+bool fsh_allocator_resize(struct fsh_allocator *allocator, size_t offset, size_t bytes);
+void fsh_allocator_release(struct fsh_allocator *allocator, size_t offset);
+
+/* The block, free or not, that holds `offset`; or NULL. Valid until the next change. */
+const struct fsh_block *fsh_allocator_find(const struct fsh_allocator *allocator, size_t offset);
+
+void fsh_allocator_clear(struct fsh_allocator *allocator);

@@ -1,0 +1,3 @@
+#include "memory/segment.h"
+
+struct fsh_segment fsh_segments[FSH_KINDS];

@@ -1,0 +1,173 @@
+#include "memory/static_data.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/align.h"
+#include "base/report.h"
+#include "base/thread.h"
+#include "memory/shared.h"
+#include "platform/machine.h"
+#include "platform/sockets/stream.h"
+
+struct layout {
+    uintptr_t start, end;
+    uintptr_t initialized_end; /* beyond it, a page that was never touched holds zeros */
+    bool has_gaps;
+};
+
+static int file = -1;
+static const char *why_private = "it has no other PE to share it with";
+
+static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
+
+/* The executable comes first. The loader makes the start of its data read-only. */
+static int read_layout(struct dl_phdr_info *program, size_t size, void *result) {
+    (void)size;
+    struct layout *layout = result;
+    const ElfW(Phdr) *headers = program->dlpi_phdr, *end = headers + program->dlpi_phnum;
+    uintptr_t read_only_end = 0;
+    for (const ElfW(Phdr) *header = headers; header < end; header++)
+        if (header->p_type == PT_GNU_RELRO)
+            read_only_end = program->dlpi_addr + header->p_vaddr + header->p_memsz;
+    for (const ElfW(Phdr) *header = headers; header < end; header++) {
+        uintptr_t start = program->dlpi_addr + header->p_vaddr, stop = start + header->p_memsz;
+        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W) || stop <= read_only_end)
+            continue;
+        layout->initialized_end = start + header->p_filesz;
+        start = fsh_round_down(start > read_only_end ? start : read_only_end, page_size());
+        if (!layout->end) layout->start = start;
+        if (layout->end && start > fsh_round_up(layout->end, page_size())) layout->has_gaps = true;
+        layout->end = stop;
+    }
+    return 1;
+}
+
+/* Found once, since a fork handler must not take the loader's lock. */
+static const struct layout *layout(void) {
+    static struct layout found;
+    if (!found.end) dl_iterate_phdr(read_layout, &found);
+    return &found;
+}
+
+/* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers. */
+static char *base(void) { return (char *)layout()->start; }
+size_t fsh_static_data_extent(void) { return layout()->end - layout()->start; }
+static size_t mapped_bytes(void) { return fsh_round_up(fsh_static_data_extent(), page_size()); }
+
+/* A raw system call, since a sanitizer would object to the padding between variables. */
+static bool transfer(long call, int descriptor, char *memory, size_t offset, size_t end) {
+    while (offset < end) {
+        long done = syscall(call, descriptor, memory + offset, end - offset, offset);
+        if (done <= 0) return false;
+        offset += (size_t)done;
+    }
+    return true;
+}
+
+__attribute__((no_sanitize("address"))) static bool is_zero(const char *page, size_t bytes) {
+    const volatile uint64_t *words = (const volatile uint64_t *)page;
+    for (size_t i = 0; i < bytes / sizeof *words; i++)
+        if (words[i]) return false;
+    return true;
+}
+
+enum { PAGES_AT_ONCE = 512 };
+#define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+
+/* Leaves holes for pages of zeros. The kernel's page map says which need not even be read. */
+static bool copy_to(int descriptor) {
+    size_t page = page_size(), pages = mapped_bytes() / page;
+    int page_map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t states[PAGES_AT_ONCE];
+    bool ok = true;
+    for (size_t i = 0; ok && i < pages; i++) {
+        uintptr_t address = layout()->start + i * page;
+        if (i % PAGES_AT_ONCE == 0 &&
+            (page_map < 0 || pread(page_map, states, sizeof states,
+                                   (off_t)(address / page * sizeof *states)) != sizeof states))
+            memset(states, 0xff, sizeof states);
+        bool may_hold_data =
+            address < layout()->initialized_end || (states[i % PAGES_AT_ONCE] & PRESENT_OR_SWAPPED);
+        if (may_hold_data && !is_zero(base() + i * page, page))
+            ok = transfer(SYS_pwrite64, descriptor, base(), i * page, (i + 1) * page);
+    }
+    fsh_close(&page_map);
+    return ok;
+}
+
+/* A child must have variables of its own, as they were at the fork. So the parent copies them
+ * before it, and the child moves that copy into place. */
+static _Thread_local char *snapshot;
+
+static void take_snapshot(void) {
+    if (file < 0) return;
+    snapshot =
+        mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (off_t data = lseek(file, 0, SEEK_DATA); snapshot != MAP_FAILED && data >= 0;) {
+        off_t hole = lseek(file, data, SEEK_HOLE);
+        if (hole < 0 || !transfer(SYS_pread64, file, snapshot, (size_t)data, (size_t)hole)) {
+            munmap(snapshot, mapped_bytes());
+            snapshot = MAP_FAILED;
+        }
+        data = lseek(file, hole, SEEK_DATA);
+    }
+}
+
+static void drop_snapshot(void) {
+    if (file >= 0 && snapshot != MAP_FAILED) munmap(snapshot, mapped_bytes());
+}
+
+static void adopt_snapshot(void) {
+    if (file < 0) return;
+    size_t bytes = mapped_bytes();
+    if (snapshot == MAP_FAILED ||
+        mremap(snapshot, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, base()) == MAP_FAILED) {
+        fsh_report("fork", "there is no memory for the child's copy of the static data");
+        _exit(1);
+    }
+    fsh_close(&file);
+    why_private = "the process was forked";
+}
+
+static const char *obstacle(void) {
+    if (fsh_static_data_extent() == 0) return "the program has none";
+    if (layout()->has_gaps) return "the program's writable data is in several pieces";
+    if (fsh_thread_count() != 1) return "the process had more than one thread at init";
+    return NULL;
+}
+
+void fsh_static_data_remap(void) {
+    static bool handles_forks;
+    if (file >= 0) return;
+    why_private = obstacle();
+    if (why_private) return;
+
+    const char *reason = "the copy failed";
+    int descriptor = fsh_shared_create("farshmem-static", mapped_bytes(), &reason);
+    sigset_t previous = fsh_block_signals(); /* a handler's write would be lost too */
+    bool is_moved = descriptor >= 0 && copy_to(descriptor) &&
+                    fsh_shared_map(base(), descriptor, mapped_bytes(), &reason);
+    fsh_restore_signals(&previous);
+    if (!is_moved) {
+        fsh_report(fsh_starting_call, "mates will reach static data by messages: %s", reason);
+        why_private = "no shared memory could be had for it";
+        fsh_close(&descriptor);
+        return;
+    }
+    file = descriptor;
+    if (!handles_forks) pthread_atfork(take_snapshot, drop_snapshot, adopt_snapshot);
+    handles_forks = true;
+}
+
+const char *fsh_static_data_why_private(void) { return why_private; }
+
+bool fsh_static_data_open(const char *call, const char **reason) {
+    if (why_private && fsh_job.node_size > 1)
+        fsh_debug(call, "mates reach static data by messages, since %s", why_private);
+    return fsh_shared_segment_open(call, FSH_STATIC_DATA, base(), mapped_bytes(), file, reason);
+}

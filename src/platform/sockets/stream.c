@@ -1,0 +1,59 @@
+#include "platform/sockets/stream.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/waiting.h"
+
+enum { LONGEST_POLL_MS = 3600 * 1000 };
+
+uint64_t fsh_deadline_after(double seconds) {
+    return seconds > 0 ? fsh_now_ns() + (uint64_t)(seconds * FSH_SECOND) : FSH_NEVER;
+}
+
+bool fsh_poll_until(struct pollfd *watched, size_t count, uint64_t deadline) {
+    for (uint64_t now = fsh_now_ns(); now < deadline; now = fsh_now_ns()) {
+        uint64_t left = (deadline - now) / FSH_MILLISECOND + 1;
+        int ready = poll(watched, count, left < LONGEST_POLL_MS ? (int)left : LONGEST_POLL_MS);
+        if (ready > 0) return true;
+        if (ready < 0 && errno != EINTR) return false;
+    }
+    errno = ETIME;
+    return false;
+}
+
+static bool may_retry(int socket, short event, uint64_t deadline) {
+    if (errno != EAGAIN && errno != EINTR) return false;
+    return fsh_poll_until(&(struct pollfd){.fd = socket, .events = event}, 1, deadline);
+}
+
+bool fsh_send(int socket, const void *data, size_t bytes) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t sent = send(socket, (const char *)data + done, bytes - done, MSG_NOSIGNAL);
+        if (sent > 0)
+            done += (size_t)sent;
+        else if (!may_retry(socket, POLLOUT, FSH_NEVER))
+            return false;
+    }
+    return true;
+}
+
+bool fsh_receive(int socket, void *data, size_t bytes, uint64_t deadline) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t got = recv(socket, (char *)data + done, bytes - done, MSG_DONTWAIT);
+        if (got == 0) errno = ECONNRESET;
+        if (got > 0)
+            done += (size_t)got;
+        else if (!may_retry(socket, POLLIN, deadline))
+            return false;
+    }
+    return true;
+}
+
+void fsh_close(int *descriptor) {
+    int saved_errno = errno;
+    if (*descriptor >= 0) close(*descriptor);
+    *descriptor = -1;
+    errno = saved_errno;
+}
