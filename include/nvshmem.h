@@ -123,6 +123,8 @@ FARSHMEM_WRAPPER void nvshmemx_vendor_get_version_info(int *major, int *minor, i
 }
 
 #if FARSHMEM_HAS_HOST
+#include "nvshmemx_init.h"
+
 static inline void *nvshmem_realloc(void *ptr, size_t size) {
     return ptr ? shmem_realloc(ptr, size) : shmemx_gpu_malloc(size);
 }

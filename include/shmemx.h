@@ -47,5 +47,6 @@ extern "C" {
 
 #if FARSHMEM_HAS_HOST
 #include "shmemx_gpu.h"
+#include "shmemx_init.h"
 #include "shmemx_launch.h"
 #endif

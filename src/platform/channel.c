@@ -11,9 +11,11 @@ static bool gather_alone(const void *mine, void *all, size_t bytes) {
     return true;
 }
 
+/* PMIx_Init cannot tell: it fails in the same way with no server as with an unreachable one. */
+bool fsh_has_launcher(void) { return getenv("PMIX_NAMESPACE") || getenv("PMIX_RANK"); }
+
 bool fsh_launcher_channel(struct fsh_channel *channel) {
-    /* PMIx_Init fails in the same way with no server as with an unreachable one. */
-    if (getenv("PMIX_NAMESPACE") || getenv("PMIX_RANK")) return fsh_pmix_channel(channel);
+    if (fsh_has_launcher()) return fsh_pmix_channel(channel);
 
     static const char *const job_sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE",
                                             "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS",

@@ -1,0 +1,76 @@
+/* NVSHMEM's ways to start and to end. nvshmem.h includes this. They differ from those of shmem.h in
+ * one thing: if every PE has already chosen a GPU, init also starts the GPU side. */
+#pragma once
+
+#include "shmemx_init.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    NVSHMEMX_INIT_THREAD_PES = 1, /* not supported, as in NVSHMEM */
+    NVSHMEMX_INIT_WITH_MPI_COMM = SHMEMX_INIT_WITH_MPI_COMM,
+    NVSHMEMX_INIT_WITH_SHMEM = 4, /* this library is the OpenSHMEM, so the init nests */
+    NVSHMEMX_INIT_WITH_UNIQUEID = SHMEMX_INIT_WITH_UNIQUEID
+};
+
+typedef enum {
+    NVSHMEM_STATUS_NOT_INITIALIZED,
+    NVSHMEM_STATUS_IS_BOOTSTRAPPED, /* the GPU side has not started yet */
+    NVSHMEM_STATUS_IS_INITIALIZED,
+    NVSHMEM_STATUS_LIMITED_MPG, /* never given: PEs that share a GPU may use every call */
+    NVSHMEM_STATUS_FULL_MPG,    /* never given */
+    NVSHMEM_STATUS_INVALID = 0x7fffffff
+} nvshmemx_init_status_t;
+
+/* These have NVSHMEM's sizes and fields. No `version` is read, so none needs an initializer. */
+typedef shmemx_uniqueid_t nvshmemx_uniqueid_t;
+
+typedef struct {
+    int version;
+    nvshmemx_uniqueid_t *id;
+    int myrank, nranks;
+} nvshmemx_uniqueid_args_t;
+
+typedef struct {
+    int version;
+    nvshmemx_uniqueid_args_t uid_args;
+    char content[96];
+} nvshmemx_init_args_t;
+
+typedef struct {
+    int version;
+    void *mpi_comm; /* the address of an MPI_Comm */
+    nvshmemx_init_args_t args;
+} nvshmemx_init_attr_t;
+
+/* clang-format off */
+#define NVSHMEMX_UNIQUEID_INITIALIZER {0, {0}}
+#define NVSHMEMX_UNIQUEID_ARGS_INITIALIZER {0, NULL, -1, -1}
+#define NVSHMEMX_INIT_ARGS_INITIALIZER {0, NVSHMEMX_UNIQUEID_ARGS_INITIALIZER, {0}}
+#define NVSHMEMX_INIT_ATTR_INITIALIZER {0, NULL, NVSHMEMX_INIT_ARGS_INITIALIZER}
+/* clang-format on */
+
+/* Those that return int return 0, or non-zero after saying why. */
+void nvshmem_init(void);
+int nvshmem_init_thread(int requested, int *provided);
+int nvshmemx_init_attr(unsigned flags, const nvshmemx_init_attr_t *attr);
+
+/* These keep the pointers, which must be good until init. */
+int nvshmemx_set_attr_mpi_comm_args(void *mpi_comm, nvshmemx_init_attr_t *attr);
+int nvshmemx_set_attr_uniqueid_args(int myrank, int nranks, const nvshmemx_uniqueid_t *uniqueid,
+                                    nvshmemx_init_attr_t *attr);
+
+/* One of nvshmemx_init_status_t. */
+int nvshmemx_init_status(void);
+
+#define nvshmemx_get_uniqueid shmemx_get_uniqueid
+#define nvshmem_query_thread shmem_query_thread
+#define nvshmem_finalize shmem_finalize
+#define nvshmemx_hostlib_init_attr nvshmemx_init_attr
+#define nvshmemx_hostlib_finalize shmem_finalize
+
+#ifdef __cplusplus
+}
+#endif

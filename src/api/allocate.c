@@ -1,0 +1,77 @@
+/* Allocation on the host heap and on the GPU heap. */
+#include <shmem.h>
+#include <shmemx.h>
+
+#include "api/check.h"
+#include "core/allocate.h"
+#include "core/gpu_start.h"
+#include "platform/nvtx/range.h"
+
+static void *allocate(const char *call, enum fsh_kind kind, struct fsh_wish wish) {
+    FSH_RANGE(call);
+    fsh_check_started(call);
+    if (wish.bytes == 0 || (kind == FSH_GPU_HEAP && !fsh_gpu_start(call))) return NULL;
+    return fsh_allocate(call, kind, wish);
+}
+
+static void *allocate_zeros(const char *call, enum fsh_kind kind, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX; /* which no heap can give */
+    return allocate(call, kind, (struct fsh_wish){.bytes = bytes, .zeroed = true});
+}
+
+static void *allocate_aligned(const char *call, enum fsh_kind kind, size_t alignment, size_t size) {
+    if (size && __builtin_popcountl(alignment) != 1)
+        fsh_fatal(call, "alignment is %zu; it must be a power of two", alignment);
+    return allocate(call, kind, (struct fsh_wish){.bytes = size, .alignment = alignment});
+}
+
+static void release(const char *call, void *block) {
+    if (!block) return;
+    FSH_RANGE(call);
+    fsh_check_started(call);
+    fsh_free(call, block);
+}
+
+void *shmem_malloc(size_t size) {
+    return allocate(__func__, FSH_HOST_HEAP, (struct fsh_wish){.bytes = size});
+}
+
+/* Every block serves every use equally well. */
+void *shmem_malloc_with_hints(size_t size, long hints) {
+    (void)hints;
+    return allocate(__func__, FSH_HOST_HEAP, (struct fsh_wish){.bytes = size});
+}
+
+void *shmem_calloc(size_t count, size_t size) {
+    return allocate_zeros(__func__, FSH_HOST_HEAP, count, size);
+}
+
+void *shmem_align(size_t alignment, size_t size) {
+    return allocate_aligned(__func__, FSH_HOST_HEAP, alignment, size);
+}
+
+void *shmemx_gpu_malloc(size_t size) {
+    return allocate(__func__, FSH_GPU_HEAP, (struct fsh_wish){.bytes = size});
+}
+
+void *shmemx_gpu_calloc(size_t count, size_t size) {
+    return allocate_zeros(__func__, FSH_GPU_HEAP, count, size);
+}
+
+void *shmemx_gpu_align(size_t alignment, size_t size) {
+    return allocate_aligned(__func__, FSH_GPU_HEAP, alignment, size);
+}
+
+void *shmem_realloc(void *ptr, size_t size) {
+    if (!ptr) return allocate(__func__, FSH_HOST_HEAP, (struct fsh_wish){.bytes = size});
+    if (size == 0) {
+        release(__func__, ptr);
+        return NULL;
+    }
+    FSH_RANGE(__func__);
+    fsh_check_started(__func__);
+    return fsh_reallocate(__func__, ptr, size);
+}
+
+void shmem_free(void *ptr) { release(__func__, ptr); }

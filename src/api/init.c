@@ -1,0 +1,189 @@
+/* Starting, ending, and the queries that go with them, in our names and in NVSHMEM's. */
+#include <nvshmem.h>
+#include <shmemx.h>
+#include <string.h>
+
+#include "api/check.h"
+#include "base/ending.h"
+#include "core/agree.h"
+#include "core/gpu_start.h"
+#include "core/init.h"
+#include "platform/channel.h"
+#include "platform/cuda/device.h"
+#include "platform/nvtx/range.h"
+
+_Static_assert(sizeof(shmemx_uniqueid_t) == FSH_UNIQUE_ID_BYTES, "the id fills the public type");
+_Static_assert(sizeof(nvshmemx_init_attr_t) == 144, "bindings count on NVSHMEM's size");
+
+enum { SUCCESS, FAILURE };
+
+static const struct fsh_meeting_plan through_launcher = {0};
+
+static bool is_given(const char *call, const char *argument, bool is_not_null) {
+    if (!is_not_null) fsh_report(call, "%s is NULL; it must be set", argument);
+    return is_not_null;
+}
+
+static bool read_plan(const char *call, unsigned flags, const shmemx_init_attr_t *attr,
+                      struct fsh_meeting_plan *plan) {
+    if (flags == 0) return true;
+    if (!is_given(call, "attr", attr)) return false;
+    switch (flags) {
+    case SHMEMX_INIT_WITH_MPI_COMM:
+        plan->mpi_communicator = attr->mpi_comm;
+        return is_given(call, "the communicator's address", attr->mpi_comm);
+    case SHMEMX_INIT_WITH_UNIQUEID:
+        *plan = (struct fsh_meeting_plan){
+            .unique_id = attr->uniqueid, .my_pe = attr->my_pe, .n_pes = attr->n_pes};
+        return is_given(call, "the unique id's address", attr->uniqueid);
+    case SHMEMX_INIT_WITH_ALLGATHER:
+        *plan = (struct fsh_meeting_plan){.allgather = attr->allgather,
+                                          .context = attr->context,
+                                          .my_pe = attr->my_pe,
+                                          .n_pes = attr->n_pes};
+        return is_given(call, "allgather", attr->allgather);
+    default:
+        fsh_report(call, "flags is %u; it must be 0 or one of the INIT_WITH constants", flags);
+        return false;
+    }
+}
+
+static int init_attr(const char *call, unsigned flags, const shmemx_init_attr_t *attr) {
+    FSH_RANGE(call);
+    struct fsh_meeting_plan plan = through_launcher;
+    return read_plan(call, flags, attr, &plan) && fsh_init(call, &plan, SHMEM_THREAD_MULTIPLE)
+               ? SUCCESS
+               : FAILURE;
+}
+
+static int init_thread(const char *call, int requested, int *provided) {
+    FSH_RANGE(call);
+    if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE) {
+        fsh_report(call, "requested is %d; it must be a SHMEM_THREAD constant", requested);
+        return FAILURE;
+    }
+    if (!fsh_init(call, &through_launcher, requested)) return FAILURE;
+    if (provided) *provided = fsh_thread_level();
+    return SUCCESS;
+}
+
+void shmem_init(void) {
+    if (init_attr(__func__, 0, NULL) != SUCCESS) fsh_end_job(1);
+}
+
+int shmem_init_thread(int requested, int *provided) {
+    return init_thread(__func__, requested, provided);
+}
+
+int shmemx_init_attr(unsigned flags, const shmemx_init_attr_t *attr) {
+    return init_attr(__func__, flags, attr);
+}
+
+void start_pes(int npes) {
+    static atomic_bool was_called;
+    (void)npes;
+    if (atomic_exchange(&was_called, true)) return;
+    if (init_attr(__func__, 0, NULL) != SUCCESS) fsh_end_job(1);
+    fsh_finalize_at_exit();
+}
+
+int shmemx_get_uniqueid(shmemx_uniqueid_t *uniqueid) {
+    return is_given(__func__, "uniqueid", uniqueid) && fsh_make_unique_id(__func__, uniqueid)
+               ? SUCCESS
+               : FAILURE;
+}
+
+void shmem_finalize(void) {
+    FSH_RANGE(__func__);
+    fsh_finalize(__func__);
+}
+
+void shmem_global_exit(int status) { fsh_exit_job(status); }
+
+int shmemx_gpu_start(void) {
+    FSH_RANGE(__func__);
+    fsh_check_started(__func__);
+    return fsh_gpu_start(__func__) ? SUCCESS : FAILURE;
+}
+
+int shmem_my_pe(void) {
+    fsh_check_started(__func__);
+    return fsh_job.my_pe;
+}
+
+int shmem_n_pes(void) {
+    fsh_check_started(__func__);
+    return fsh_job.n_pes;
+}
+
+void shmem_query_initialized(int *initialized) {
+    fsh_check_not_null(__func__, "initialized", initialized);
+    *initialized = fsh_is_initialized();
+}
+
+void shmem_query_thread(int *provided) {
+    fsh_check_started(__func__);
+    fsh_check_not_null(__func__, "provided", provided);
+    *provided = fsh_thread_level();
+}
+
+void shmem_info_get_version(int *major, int *minor) {
+    fsh_check_not_null(__func__, "major", major);
+    fsh_check_not_null(__func__, "minor", minor);
+    *major = SHMEM_MAJOR_VERSION;
+    *minor = SHMEM_MINOR_VERSION;
+}
+
+void shmem_info_get_name(char *name) {
+    fsh_check_not_null(__func__, "name", name);
+    memcpy(name, SHMEM_VENDOR_STRING, sizeof SHMEM_VENDOR_STRING);
+}
+
+/* A program that has chosen its GPU expects to launch kernels right after NVSHMEM's init. */
+static int finish_as_nvshmem(const char *call, int result) {
+    if (result != SUCCESS) return result;
+    struct fsh_spread has_gpu;
+    fsh_world_spread(call, &(uint64_t){fsh_cuda_current_device() >= 0}, &has_gpu, 1);
+    if (!has_gpu.least || fsh_gpu_start(call)) return SUCCESS;
+    fsh_finalize(call);
+    return FAILURE;
+}
+
+void nvshmem_init(void) {
+    if (finish_as_nvshmem(__func__, init_attr(__func__, 0, NULL)) != SUCCESS) fsh_end_job(1);
+}
+
+int nvshmem_init_thread(int requested, int *provided) {
+    return finish_as_nvshmem(__func__, init_thread(__func__, requested, provided));
+}
+
+int nvshmemx_init_attr(unsigned flags, const nvshmemx_init_attr_t *attr) {
+    shmemx_init_attr_t ours = {0};
+    if (flags == NVSHMEMX_INIT_WITH_SHMEM) flags = 0;
+    if (attr && flags == NVSHMEMX_INIT_WITH_MPI_COMM) ours.mpi_comm = attr->mpi_comm;
+    if (attr && flags == NVSHMEMX_INIT_WITH_UNIQUEID) {
+        const nvshmemx_uniqueid_args_t *args = &attr->args.uid_args;
+        ours = (shmemx_init_attr_t){
+            .my_pe = args->myrank, .n_pes = args->nranks, .uniqueid = args->id};
+    }
+    return finish_as_nvshmem(__func__, init_attr(__func__, flags, attr ? &ours : NULL));
+}
+
+int nvshmemx_set_attr_mpi_comm_args(void *mpi_comm, nvshmemx_init_attr_t *attr) {
+    if (!is_given(__func__, "attr", attr)) return FAILURE;
+    attr->mpi_comm = mpi_comm;
+    return SUCCESS;
+}
+
+int nvshmemx_set_attr_uniqueid_args(int myrank, int nranks, const nvshmemx_uniqueid_t *uniqueid,
+                                    nvshmemx_init_attr_t *attr) {
+    if (!is_given(__func__, "attr", attr)) return FAILURE;
+    attr->args.uid_args = (nvshmemx_uniqueid_args_t){
+        .id = (nvshmemx_uniqueid_t *)uniqueid, .myrank = myrank, .nranks = nranks};
+    return SUCCESS;
+}
+
+int nvshmemx_init_status(void) {
+    if (!fsh_is_initialized()) return NVSHMEM_STATUS_NOT_INITIALIZED;
+    return fsh_gpu_has_started() ? NVSHMEM_STATUS_IS_INITIALIZED : NVSHMEM_STATUS_IS_BOOTSTRAPPED;
+}

@@ -1,0 +1,186 @@
+#include "core/init.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/ending.h"
+#include "base/report.h"
+#include "base/settings.h"
+#include "core/agree.h"
+#include "core/context.h"
+#include "core/gpu_start.h"
+#include "core/heap.h"
+#include "core/leaving.h"
+#include "core/path.h"
+#include "core/team.h"
+#include "memory/host_heap.h"
+#include "memory/shared.h"
+#include "memory/static_data.h"
+#include "platform/bootstrap.h"
+#include "transport/net.h"
+#include "transport/stats.h"
+#include "transport/transport.h"
+
+static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int depth; /* inits that no finalize has matched yet */
+static atomic_int thread_level;
+
+bool fsh_is_initialized(void) { return depth > 0; }
+int fsh_thread_level(void) { return thread_level; }
+
+static bool states_its_pes(const struct fsh_meeting_plan *plan) {
+    return plan->unique_id || plan->allgather;
+}
+
+static bool open_channel(struct fsh_channel *channel, const struct fsh_meeting_plan *plan) {
+    if (plan->mpi_communicator) return fsh_mpi_channel(channel, plan->mpi_communicator);
+    if (!states_its_pes(plan)) return fsh_launcher_channel(channel);
+    if (plan->my_pe < 0 || plan->my_pe >= plan->n_pes)
+        return fsh_refuse("my_pe is %d and n_pes is %d; my_pe must lie in 0..n_pes - 1",
+                          plan->my_pe, plan->n_pes);
+    fsh_report_as(plan->my_pe);
+    if (plan->unique_id)
+        return fsh_unique_id_channel(channel, plan->unique_id, plan->my_pe, plan->n_pes);
+    fsh_callback_channel(channel, plan->my_pe, plan->n_pes, plan->allgather, plan->context);
+    return true;
+}
+
+static void introduce(void) {
+    fsh_settings_check_names(environ);
+    if (fsh_settings.version || fsh_settings.info)
+        printf("%s, OpenSHMEM %d.%d\n", PACKAGE_STRING, SHMEM_MAJOR_VERSION, SHMEM_MINOR_VERSION);
+    if (fsh_settings.info) fsh_settings_print(stdout);
+    if (fsh_settings.version || fsh_settings.info) fflush(stdout);
+}
+
+static bool meet(const struct fsh_meeting_plan *plan) {
+    /* A PE with a bad setting still comes, so that the others need not wait for it. */
+    bool is_ready = fsh_settings_read(&fsh_settings, environ);
+
+    /* Before PMIx starts a thread. */
+    bool is_alone = states_its_pes(plan) ? plan->n_pes == 1
+                                         : !plan->mpi_communicator && !fsh_has_launcher();
+    if (!is_alone && fsh_settings.pes_per_node != 1) fsh_static_data_remap();
+
+    struct fsh_channel channel;
+    if (!open_channel(&channel, plan)) return false;
+    fsh_report_as(channel.my_pe);
+    if (channel.my_pe == 0) introduce();
+
+    char terms[FSH_TERMS_CHARS] = "";
+    int used = snprintf(terms, sizeof terms, "library_version=%s static_data_bytes=%zu ",
+                        PACKAGE_VERSION, fsh_static_data_extent());
+    fsh_settings_describe_shared(terms + used, sizeof terms - (size_t)used);
+    return fsh_bootstrap_start(&channel, terms, is_ready);
+}
+
+/* Every PE makes both exchanges with its mates, whatever has failed. */
+static bool open_memory(const char *call) {
+    const char *reason = NULL;
+    bool is_open = fsh_control_open(call, FSH_CONTROL_BYTES + FSH_NET_MAILBOX_BYTES, &reason);
+    is_open = fsh_static_data_open(call, &reason) && is_open && fsh_host_heap_open(&reason);
+    return fsh_bootstrap_agree(is_open || fsh_refuse("%s", reason));
+}
+
+static void close_memory(void) {
+    fsh_heap_close(FSH_HOST_HEAP);
+    fsh_host_heap_close();
+    fsh_shared_segment_close(FSH_STATIC_DATA);
+    fsh_control_close();
+}
+
+static bool offer_memory(const char *call) {
+    const char *reason = NULL;
+    size_t static_bytes = fsh_segments[FSH_STATIC_DATA].size;
+    bool is_offered = !static_bytes || fsh_net_register(FSH_STATIC_DATA, 0, static_bytes, &reason);
+    return fsh_bootstrap_agree(is_offered || fsh_refuse("static data: %s", reason)) &&
+           fsh_heap_open(call, FSH_HOST_HEAP, &fsh_host_backing, fsh_settings.symmetric_size);
+}
+
+static bool start_transports(const char *call) {
+    fsh_teams_start();
+    bool has_network = fsh_net_start();
+    if (has_network && offer_memory(call)) return true;
+    if (has_network) fsh_net_stop();
+    fsh_teams_stop();
+    return false;
+}
+
+static bool start(const char *call, const struct fsh_meeting_plan *plan) {
+    fsh_starting_call = call;
+    fsh_watch_for_leaving();
+    if (!meet(plan)) return false;
+    if (!open_memory(call) || !start_transports(call)) {
+        fsh_bootstrap_barrier(); /* until every PE has stopped looking at the others' memory */
+        close_memory();
+        fsh_bootstrap_stop(call);
+        return false;
+    }
+    fsh_bootstrap_settle();
+    fsh_require_path_to_all(call, FSH_HOST_HEAP);
+    fsh_debug(call, "started as PE %d of %d, and %d of %d in node %d of %d", fsh_job.my_pe,
+              fsh_job.n_pes, fsh_job.node_rank, fsh_job.node_size, fsh_job.node_of[fsh_job.my_pe],
+              fsh_job.n_nodes);
+    return true;
+}
+
+static void stop(const char *call) {
+    fsh_stats_report();
+    fsh_contexts_end(SHMEM_TEAM_INVALID);
+    fsh_gpu_stop();
+    fsh_net_stop();
+    fsh_teams_stop();
+    close_memory();
+    fsh_bootstrap_stop(call);
+}
+
+static bool may_nest(const char *call, const struct fsh_meeting_plan *plan) {
+    if (!states_its_pes(plan) || (plan->my_pe == fsh_job.my_pe && plan->n_pes == fsh_job.n_pes))
+        return true;
+    fsh_report(call, "the library is running as PE %d of %d; finalize it before starting as PE %d "
+                     "of %d", fsh_job.my_pe, fsh_job.n_pes, plan->my_pe, plan->n_pes);
+    return false;
+}
+
+bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) {
+    pthread_mutex_lock(&life_lock);
+    bool is_running = depth ? may_nest(call, plan) : start(call, plan);
+    if (is_running) {
+        if (!depth || level > thread_level) thread_level = level;
+        depth++;
+    }
+    pthread_mutex_unlock(&life_lock);
+    return is_running;
+}
+
+void fsh_finalize(const char *call) {
+    /* An exit handler may get here after shmem_global_exit, or in a forked child. */
+    if (fsh_is_ending() || fsh_is_forked_child()) return;
+    pthread_mutex_lock(&life_lock);
+    if (depth) {
+        fsh_quiet(call);
+        fsh_world_sync(call);
+        if (depth == 1) stop(call);
+        depth--;
+    }
+    pthread_mutex_unlock(&life_lock);
+}
+
+static void finalize_after_success(int status, void *unused) {
+    (void)unused;
+    if (status == 0) fsh_finalize("exit");
+}
+
+void fsh_finalize_at_exit(void) { on_exit(finalize_after_success, NULL); }
+
+bool fsh_make_unique_id(const char *call, void *id) {
+    pthread_mutex_lock(&life_lock);
+    fsh_starting_call = call;
+    bool is_made = depth || fsh_settings_read(&fsh_settings, environ);
+    if (is_made && !depth) fsh_static_data_remap(); /* before the id starts a thread */
+    is_made = is_made && fsh_unique_id_create(id);
+    pthread_mutex_unlock(&life_lock);
+    return is_made;
+}

@@ -1,0 +1,27 @@
+/* The life of the library: the order in which its parts start and stop. Inits nest. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* How the PEs meet. With none of the three pointers, through their launcher. */
+struct fsh_meeting_plan {
+    const void *mpi_communicator;
+    const void *unique_id;
+    int (*allgather)(const void *mine, void *all, size_t bytes, void *context);
+    void *context;
+    int my_pe, n_pes; /* with a unique id or an allgather */
+};
+
+/* Collective. A failure has been reported, and leaves nothing behind. */
+bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int thread_level);
+void fsh_finalize(const char *call);
+
+bool fsh_is_initialized(void);
+int fsh_thread_level(void);
+
+/* Makes the process's exit stand for a finalize, however long the other PEs take to get there. */
+void fsh_finalize_at_exit(void);
+
+/* Local; it needs no init. */
+bool fsh_make_unique_id(const char *call, void *id);

@@ -1,0 +1,88 @@
+#include "core/leaving.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/ending.h"
+#include "base/report.h"
+#include "base/waiting.h"
+#include "core/gpu_start.h"
+#include "platform/bootstrap.h"
+#include "platform/lifelines.h"
+#include "platform/mates.h"
+#include "platform/pmix/client.h"
+#include "transport/net.h"
+
+/* Many programs end without finalize, and that is harmless if all PEs do. So one that does waits
+ * this long for the rest, and serves their operations meanwhile. */
+#define GRACE_AFTER_SUCCESS ((uint64_t)3 * FSH_SECOND)
+#define GRACE_AFTER_FAILURE ((uint64_t)FSH_SECOND / 2)
+
+static bool is_watching, is_forked_child;
+static int exit_status;
+
+bool fsh_is_forked_child(void) { return is_forked_child; }
+
+static void note_status(int status, void *unused) {
+    (void)unused;
+    exit_status = status & 0xff;
+}
+
+static void leave_the_job_to_the_parent(void) {
+    if (!fsh_job.n_pes) return;
+    is_forked_child = true;
+    fsh_set_herald(NULL);
+    fsh_lifelines_disown();
+    fsh_mates_close();
+}
+
+void fsh_watch_for_leaving(void) {
+    static const struct fsh_herald herald = {fsh_lifelines_announce, fsh_lifelines_depart};
+    if (is_watching) return;
+    is_watching = true;
+    fsh_set_herald(&herald);
+    on_exit(note_status, NULL);
+    pthread_atfork(NULL, NULL, leave_the_job_to_the_parent);
+}
+
+static _Noreturn void leave_at_once(void) {
+    fsh_lifelines_depart(exit_status);
+    fflush(NULL);
+    _exit(exit_status);
+}
+
+static void await_the_others(void) {
+    fflush(stdout);
+    uint64_t grace = exit_status ? GRACE_AFTER_FAILURE : GRACE_AFTER_SUCCESS;
+    if (fsh_lifelines_meet_by(fsh_now_ns() + grace)) return;
+    fsh_claim_ending();
+    fsh_report(NULL, "PE %d exited with status %d, without shmem_finalize, while other PEs went "
+                     "on; ending the job", fsh_job.my_pe, exit_status);
+    fsh_end_job(exit_status ? exit_status : 1);
+}
+
+/* A destructor, since the program's exit handlers and static objects may still call finalize. By
+ * now the CUDA driver may have shut down, so nothing here calls it. */
+__attribute__((destructor)) static void leave(void) {
+    if (!is_watching || is_forked_child) return;
+    if (fsh_is_ending()) {
+        fsh_claim_ending();
+        leave_at_once(); /* the library's threads still run, so no other library may be unloaded */
+    }
+    if (fsh_job.n_pes) {
+        await_the_others();
+        if (fsh_gpu_has_started()) {
+            fsh_lifelines_vote("exit", true, true);
+            fsh_pmix_disconnect();
+            fflush(NULL);
+            _exit(exit_status);
+        }
+        fsh_net_quiet("exit");
+        fsh_bootstrap_barrier();
+        fsh_net_stop();
+        fsh_bootstrap_stop("exit");
+    }
+    fsh_pmix_disconnect();
+}
