@@ -142,8 +142,10 @@ static struct fsh_block check_block(const char *call, const void *address, enum 
     if (*kind == FSH_HOST_HEAP || *kind == FSH_GPU_HEAP)
         block = fsh_allocator_find(&fsh_heaps[*kind].allocator, offset_in(*kind, address));
     if (!block)
-        fsh_fatal(call, "ptr %p was not allocated on a symmetric heap; it must come from "
-                        "shmem_malloc, shmemx_gpu_malloc or their like", address);
+        fsh_fatal(call,
+                  "ptr %p was not allocated on a symmetric heap; it must come from "
+                  "shmem_malloc, shmemx_gpu_malloc or their like",
+                  address);
     if (block->is_free)
         fsh_fatal(call, "ptr %p is already free; it must be a block that is in use", address);
     if (block->offset != offset_in(*kind, address))

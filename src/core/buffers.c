@@ -5,7 +5,7 @@
 
 #include "base/report.h"
 #include "core/agree.h"
-#include "core/allocate.h"
+#include "core/heap.h"
 #include "memory/gpu_heap.h"
 #include "transport/net.h"
 #include "transport/transport.h"

@@ -60,8 +60,8 @@ static bool meet(const struct fsh_meeting_plan *plan) {
     bool is_ready = fsh_settings_read(&fsh_settings, environ);
 
     /* Before PMIx starts a thread. */
-    bool is_alone = states_its_pes(plan) ? plan->n_pes == 1
-                                         : !plan->mpi_communicator && !fsh_has_launcher();
+    bool is_alone =
+        states_its_pes(plan) ? plan->n_pes == 1 : !plan->mpi_communicator && !fsh_has_launcher();
     if (!is_alone && fsh_settings.pes_per_node != 1) fsh_static_data_remap();
 
     struct fsh_channel channel;
@@ -139,8 +139,10 @@ static void stop(const char *call) {
 static bool may_nest(const char *call, const struct fsh_meeting_plan *plan) {
     if (!states_its_pes(plan) || (plan->my_pe == fsh_job.my_pe && plan->n_pes == fsh_job.n_pes))
         return true;
-    fsh_report(call, "the library is running as PE %d of %d; finalize it before starting as PE %d "
-                     "of %d", fsh_job.my_pe, fsh_job.n_pes, plan->my_pe, plan->n_pes);
+    fsh_report(call,
+               "the library is running as PE %d of %d; finalize it before starting as PE %d "
+               "of %d",
+               fsh_job.my_pe, fsh_job.n_pes, plan->my_pe, plan->n_pes);
     return false;
 }
 

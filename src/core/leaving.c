@@ -58,8 +58,10 @@ static void await_the_others(void) {
     uint64_t grace = exit_status ? GRACE_AFTER_FAILURE : GRACE_AFTER_SUCCESS;
     if (fsh_lifelines_meet_by(fsh_now_ns() + grace)) return;
     fsh_claim_ending();
-    fsh_report(NULL, "PE %d exited with status %d, without shmem_finalize, while other PEs went "
-                     "on; ending the job", fsh_job.my_pe, exit_status);
+    fsh_report(NULL,
+               "PE %d exited with status %d, without shmem_finalize, while other PEs went "
+               "on; ending the job",
+               fsh_job.my_pe, exit_status);
     fsh_end_job(exit_status ? exit_status : 1);
 }
 

@@ -21,7 +21,8 @@ struct fsh_channel {
     void (*release)(void);
 };
 
-/* Whether the environment names a PMIx server. If not, the launcher channel is this process alone. */
+/* Whether the environment names a PMIx server. If not, the launcher channel is this process alone.
+ */
 bool fsh_has_launcher(void);
 bool fsh_launcher_channel(struct fsh_channel *channel);
 

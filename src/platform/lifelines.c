@@ -78,16 +78,20 @@ static _Noreturn void follow(struct note note) {
 }
 
 static void report_death(int pe) {
-    fsh_report(NULL, "PE %d died (it crashed, was killed, or left without shmem_finalize); ending "
-                     "the job", pe);
+    fsh_report(NULL,
+               "PE %d died (it crashed, was killed, or left without shmem_finalize); ending "
+               "the job",
+               pe);
 }
 
 static _Noreturn void mourn(int index, int error) {
     int pe = neighbours[index];
     fsh_claim_ending();
     if (error != ECONNRESET)
-        fsh_report(NULL, "lost the link to PE %d: %s (FARSHMEM_LINK_TIMEOUT is %g s); ending the "
-                         "job", pe, strerror(error), fsh_settings.link_timeout);
+        fsh_report(NULL,
+                   "lost the link to PE %d: %s (FARSHMEM_LINK_TIMEOUT is %g s); ending the "
+                   "job",
+                   pe, strerror(error), fsh_settings.link_timeout);
     else if (!shares_output || index >= first_child || fsh_job.my_pe == 1)
         report_death(pe);
     follow((struct note){DIED, pe, 1});

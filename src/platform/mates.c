@@ -27,8 +27,8 @@ bool fsh_mates_call(const struct fsh_meeting *meeting) {
 
 bool fsh_mates_admit(struct fsh_meeting *meeting) {
     for (int rank = fsh_job.node_rank + 1; rank < n_sockets; rank++) {
-        int pe, socket = fsh_meeting_admit(meeting, fsh_job.my_pe + 1,
-                                           fsh_job.mates[n_sockets - 1], &pe);
+        int pe, socket = fsh_meeting_admit(meeting, fsh_job.my_pe + 1, fsh_job.mates[n_sockets - 1],
+                                           &pe);
         if (socket < 0) return false;
         if (!fsh_job.seat[pe] || sockets[fsh_job.seat[pe] - 1] >= 0) {
             fsh_close(&socket);
