@@ -1,0 +1,102 @@
+/* The inbox: src/transport/inbox.c posts; waiting threads (device/inbox.cuh) and the draining kernel
+ * (device/kernels/inbox.cu) apply. Memory is sequentially consistent here, except that the kernel
+ * applies a run's entries in any order. Either kind of applier may be absent: no thread may be
+ * waiting, or the kernel may never get to start.
+ *
+ * Checked: every entry is applied once, and after all earlier runs; its reply is read before its
+ * place is reused; and nobody waits for ever. Each BREAK_ switch spoils one rule. */
+#define ENTRIES 2
+#define TOTAL 5
+
+typedef Entry { byte number, its_run; bit replied };
+Entry entries[ENTRIES];
+byte published, invited, applied;          /* in pinned memory */
+byte next_entry; bit held, wanted;         /* in device memory */
+bit summoned;                              /* a launch has not yet ended */
+byte run_of[TOTAL]; bit done[TOTAL];       /* only for the checks */
+bit finished;
+
+inline apply(index) {
+    atomic {
+        assert(entries[(index) % ENTRIES].number == (index) && !done[index]);
+        for (k : 0 .. (index) - 1) { assert(done[k] || run_of[k] == run_of[index]) }
+        k = 0; done[index] = 1; entries[(index) % ENTRIES].replied = 1
+    }
+}
+
+inline announce(count) { next_entry = count; applied = count }
+
+proctype waiter() {
+    byte next, last, k;
+    do
+    :: atomic { invited > next_entry && !held && !wanted -> held = 1 }
+       next = next_entry; last = invited;
+       do
+       :: next < last -> apply(next); next++
+       :: else -> break
+       od;
+       announce(next);
+       atomic { held = 0; next = 0; last = 0 }
+    :: finished -> break
+    od
+}
+
+proctype kernel() {
+    byte next, count, k;
+    do
+    :: summoned ->
+        wanted = 1;
+#ifndef BREAK_LOCK
+        !held;
+#endif
+        next = next_entry;
+        do
+        :: count = published - next;
+            if
+            :: count == 0 -> break
+            :: count == 1 -> apply(next)
+            :: count == 2 -> apply(next); apply(next + 1)
+#ifdef BREAK_RUNS
+            :: count == 2 ->
+#else
+            :: count == 2 && entries[0].its_run == entries[1].its_run ->
+#endif
+                apply(next + 1); apply(next)
+            fi;
+            next = next + count; announce(next);
+            if :: break /* its time is up */
+               :: skip
+            fi
+        od;
+        wanted = 0;
+        atomic { summoned = 0; next = 0; count = 0 }
+    :: finished -> break
+    od
+}
+
+init {
+    byte posted, collected, run_now;
+    atomic {
+        if
+        :: run kernel()
+        :: run waiter()
+        :: run kernel(); run waiter(); run waiter()
+        fi
+    }
+    do
+    :: atomic { posted < TOTAL && posted - collected < ENTRIES ->
+        if :: run_now++ :: skip fi;
+        entries[posted % ENTRIES].number = posted; entries[posted % ENTRIES].replied = 0;
+        entries[posted % ENTRIES].its_run = run_now; run_of[posted] = run_now;
+        posted++ }
+    :: d_step { collected < applied -> assert(entries[collected % ENTRIES].replied); collected++ }
+    :: d_step { published < posted -> published = posted }
+#ifndef BREAK_INVITATION
+    :: d_step { invited < published -> invited = published }
+#endif
+    :: d_step { collected < published && !summoned -> summoned = 1 }
+    :: collected == TOTAL -> break
+    od;
+    assert(done[TOTAL - 1]);
+    finished = 1
+}
