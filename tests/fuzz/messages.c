@@ -1,0 +1,36 @@
+/* Feeds messages to a PE that awaits a few replies and has a small inbox. An input is a run of
+ * messages, each after a length byte and a byte whose bits give its order and the GPU's pace. */
+#include "support/net_mirror.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
+    open_mirror();
+    mirror.inbox_room = 4;
+    void *fetched = malloc(8);
+    unsigned pending = 0;
+    post_copy(FSH_REQUEST_GET, FSH_HOST_HEAP, 0, fetched, 8, &pending);
+    fsh_net_post_quiet(&pending);
+
+    for (uint32_t number = 0; size >= 2 && size - 2 >= input[0]; number++) {
+        uint8_t length = input[0], choices = input[1];
+        struct fsh_envelope envelope = {.source = MIRROR, .sequence = number ^ (choices & 3)};
+        size_t header = choices & 4 ? 0 : sizeof envelope; /* or the envelope is input too */
+        unsigned char *message = malloc(header + length);
+        memcpy(message, &envelope, header);
+        memcpy(message + header, input + 2, length);
+        const char *fault = fsh_incoming_take(message, header + length);
+        free(message);
+        if (fault) break; /* the job would end here */
+        if (choices & 8) {
+            let_gpu_apply();
+            mirror.inbox_room = mirror.posted + 4;
+        }
+        fsh_incoming_retry();
+        fsh_transmit();
+        input += 2 + length;
+        size -= 2 + length;
+    }
+    assert(pending <= 2);
+    close_mirror();
+    free(fetched);
+    return 0;
+}

@@ -1,0 +1,253 @@
+/* The network's protocol, stepped by hand through orders of events that a real job rarely meets. */
+#include <check.h>
+
+#include "support/net_mirror.h"
+
+static char piece[FARSHMEM_PIECE_BYTES];
+
+static void put_word(enum fsh_kind kind, size_t offset, uint64_t value) {
+    ck_assert_uint_eq(post_copy(FSH_REQUEST_PUT, kind, offset, &value, sizeof value, NULL), 8);
+}
+
+/* ---- Messages ---- */
+
+START_TEST(small_puts_share_a_message) {
+    for (size_t i = 0; i < 1000; i++) put_word(FSH_HOST_HEAP, 8 * i, i);
+    ck_assert(!fsh_transmit());
+    send_batches();
+    ck_assert_uint_eq(mirror.sent_count, 1);
+    exchange();
+    for (size_t i = 0; i < 1000; i++) ck_assert_uint_eq(word_at(FSH_HOST_HEAP, 8 * i), i);
+}
+
+START_TEST(messages_that_overtake_are_applied_in_order) {
+    for (uint64_t value = 1; value <= 4; value++) {
+        put_word(FSH_HOST_HEAP, 0, value);
+        send_batches();
+    }
+    ck_assert_ptr_null(deliver(3));
+    ck_assert_ptr_null(deliver(1));
+    ck_assert_uint_eq(word_at(FSH_HOST_HEAP, 0), 0);
+    ck_assert_ptr_null(deliver(0));
+    ck_assert_uint_eq(word_at(FSH_HOST_HEAP, 0), 2);
+    ck_assert_ptr_null(deliver(0));
+    ck_assert_uint_eq(word_at(FSH_HOST_HEAP, 0), 4);
+}
+
+START_TEST(a_full_inbox_stops_the_sender_but_not_replies) {
+    uint64_t fetched = 0;
+    unsigned pending = 0;
+    memset(memory_at(FSH_GPU_HEAP, SEGMENT_BYTES - 8), 1, 8);
+    post_copy(FSH_REQUEST_GET, FSH_GPU_HEAP, SEGMENT_BYTES - 8, &fetched, 8, &pending);
+    mirror.inbox_room = 1;
+    size_t pieces = 0;
+    for (; post_copy(FSH_REQUEST_PUT, FSH_GPU_HEAP, 0, piece, sizeof piece, NULL); pieces++) {
+        exchange();
+        ck_assert_uint_le(fsh_peer(MIRROR)->in.held_bytes, FSH_WINDOW_BYTES);
+    }
+    let_gpu_apply();
+    exchange();
+    ck_assert_uint_eq(pending, 0);
+    ck_assert_uint_eq(fetched, 0x0101010101010101);
+
+    mirror.inbox_room = MOST_QUEUED;
+    exchange();
+    ck_assert_uint_eq(mirror.posted, 1 + pieces);
+    ck_assert(post_copy(FSH_REQUEST_PUT, FSH_GPU_HEAP, 0, piece, sizeof piece, NULL));
+}
+
+START_TEST(gets_pay_for_their_replies) {
+    unsigned pending = 0;
+    while (post_copy(FSH_REQUEST_GET, FSH_HOST_HEAP, 0, piece, sizeof piece, &pending)) continue;
+    ck_assert_uint_eq(pending, FSH_WINDOW_BYTES / sizeof piece - 1);
+    exchange();
+    ck_assert_uint_eq(pending, 0);
+}
+
+/* Once with a signal, once with a fence. */
+START_TEST(a_flag_on_the_host_waits_for_the_gpu) {
+    put_word(FSH_GPU_HEAP, 0, 7);
+    if (_i) {
+        fsh_net_post_fence();
+        put_word(FSH_GPU_HEAP, 8, 7); /* carries the fence, which must hold for what follows too */
+    }
+    post_add(FSH_STATIC_DATA, 0, 1, !_i);
+    exchange();
+    ck_assert_uint_eq(word_at(FSH_STATIC_DATA, 0), 0);
+    let_gpu_apply();
+    exchange();
+    ck_assert_uint_eq(word_at(FSH_STATIC_DATA, 0), 1);
+}
+
+START_TEST(only_fences_and_signals_order_the_inbox) {
+    put_word(FSH_GPU_HEAP, 0, 1);
+    put_word(FSH_GPU_HEAP, 8, 1);
+    post_add(FSH_GPU_HEAP, 16, 1, true);
+    fsh_net_post_fence();
+    put_word(FSH_HOST_HEAP, 0, 1);
+    put_word(FSH_GPU_HEAP, 24, 1);
+    exchange();
+    let_gpu_apply();
+    exchange();
+    ck_assert_uint_eq(mirror.posted, 4);
+    ck_assert(!mirror.entries[1].is_fenced);
+    ck_assert(mirror.entries[2].is_fenced && mirror.entries[3].is_fenced);
+}
+
+START_TEST(every_quiet_waits_for_the_gpu) {
+    unsigned first = 0, second = 0, third = 0;
+    put_word(FSH_GPU_HEAP, 0, 1);
+    fsh_net_post_quiet(&first);
+    fsh_net_post_quiet(&second);
+    exchange();
+    ck_assert(first && second);
+    let_gpu_apply();
+    exchange();
+    fsh_net_post_quiet(&third);
+    ck_assert(!first && !second && !third);
+}
+
+static const struct {
+    struct fsh_record record;
+    const char *fault;
+} bad_records[] = {
+    {{.offset = SEGMENT_BYTES - 7, .bytes = 8}, "a range outside symmetric memory"},
+    {{.offset = UINT64_MAX - 3, .bytes = 8}, "a range outside symmetric memory"},
+    {{.bytes = 8, .kind = FSH_KINDS}, "an unknown kind of memory"},
+    {{.bytes = 25}, "a truncated record"},
+    {{.bytes = UINT32_MAX, .type = FSH_RECORD_GET}, "a record that is too long"},
+    {{.type = FSH_RECORD_GET}, "a length of zero"},
+    {{.offset = 4, .bytes = 8, .type = FSH_RECORD_ATOMIC}, "a misaligned atomic"},
+    {{.bytes = 2, .type = FSH_RECORD_FETCH}, "an atomic that is not 4 or 8 bytes wide"},
+    {{.bytes = 8, .type = FSH_RECORD_FETCH, .op = 99}, "an unknown atomic operation"},
+    {{.bytes = 8, .type = FSH_RECORD_REPLY}, "a reply that nothing awaits"},
+    {{.type = FSH_RECORD_TYPES}, "an unknown type of record"},
+};
+
+START_TEST(a_bad_record_is_named) {
+    struct {
+        struct fsh_envelope envelope;
+        struct fsh_record record;
+        uint64_t body[3];
+    } message = {{.source = MIRROR}, bad_records[_i].record, {0}};
+    ck_assert_pstr_eq(fsh_incoming_take(&message, sizeof message), bad_records[_i].fault);
+}
+
+/* ---- RDMA ---- */
+
+enum { CHUNK = SEGMENT_BYTES / 4, LONG = 2 * FSH_SMALL_BYTES };
+
+static void open_nic(void) {
+    const char *reason;
+    unsigned pending = 0;
+    for (size_t offset = 0; offset < SEGMENT_BYTES; offset += CHUNK) {
+        ck_assert(fsh_region_add(FSH_HOST_HEAP, offset, CHUNK, &reason));
+        ck_assert(fsh_region_add(FSH_GPU_HEAP, offset, CHUNK, &reason));
+    }
+    ck_assert(fsh_regions_offer_host_memory(&reason));
+    ck_assert(fsh_rdma_open_gpu_heap(true, &pending, &reason));
+    ck_assert(pending && step_nic() == 'r' && !pending);
+    fsh_rdma_set_gpu_routes((const uint16_t[]){0, FARSHMEM_ROUTE_RDMA});
+    fsh_peer(MIRROR)->link.lane.is_rdma = true;
+    memset(piece, 3, sizeof piece);
+}
+
+/* Lets the keys arrive first. */
+static void start_write(enum fsh_kind kind) {
+    ck_assert(!post_copy(FSH_REQUEST_PUT, kind, 0, piece, LONG, NULL));
+    exchange();
+    ck_assert_uint_eq(post_copy(FSH_REQUEST_PUT, kind, 0, piece, LONG, NULL), LONG);
+}
+
+static void expect_nic(const char *steps) {
+    for (; *steps; steps++) ck_assert_int_eq(step_nic(), *steps);
+}
+
+START_TEST(a_signal_waits_for_the_flush_and_the_read_back) {
+    start_write(FSH_GPU_HEAP);
+    ck_assert(post_add(FSH_GPU_HEAP, CHUNK, 1, true));
+    expect_nic("wf");
+    exchange();
+    ck_assert_uint_eq(mirror.posted, 0);
+    expect_nic("r");
+    exchange();
+    ck_assert_uint_eq(mirror.posted, 1);
+}
+
+START_TEST(a_fence_holds_a_write_behind_both_channels) {
+    start_write(FSH_HOST_HEAP);
+    post_add(FSH_GPU_HEAP, 0, 1, false);
+    fsh_net_post_fence();
+    ck_assert(!post_copy(FSH_REQUEST_PUT, FSH_HOST_HEAP, 0, piece, LONG, NULL));
+    exchange();
+    if (_i) /* either may finish first */
+        let_gpu_apply();
+    else
+        expect_nic("wf");
+    exchange();
+    ck_assert(!post_copy(FSH_REQUEST_PUT, FSH_HOST_HEAP, 0, piece, LONG, NULL));
+    let_gpu_apply();
+    while (step_nic()) continue;
+    exchange();
+    ck_assert(post_copy(FSH_REQUEST_PUT, FSH_HOST_HEAP, 0, piece, LONG, NULL));
+    expect_nic("w");
+}
+
+START_TEST(a_quiet_waits_for_the_flush) {
+    unsigned pending = 0;
+    start_write(FSH_HOST_HEAP);
+    fsh_net_post_quiet(&pending);
+    expect_nic("w");
+    ck_assert(pending);
+    expect_nic("f");
+    ck_assert(!pending);
+}
+
+START_TEST(a_get_into_the_gpu_heap_is_cut_at_chunks_and_read_back) {
+    unsigned pending = 0;
+    char *from = memory_at(FSH_GPU_HEAP, CHUNK - 100), *to = memory_at(FSH_GPU_HEAP, 3 * CHUNK - 7);
+    for (int i = 0; i < LONG; i++) from[i] = (char)(i % 101);
+    struct fsh_request get = {.type = FSH_REQUEST_GET,
+                              .pe = MIRROR,
+                              .offset = CHUNK - 100,
+                              .local = to,
+                              .bytes = LONG,
+                              .pending = &pending};
+    while (!fsh_net_try_post(&get)) exchange();
+    expect_nic("rrr");
+    ck_assert_mem_eq(to, from, LONG);
+    ck_assert_uint_eq(pending, 3);
+    expect_nic("rrr");
+    ck_assert_ptr_eq(mirror.nic[mirror.nic_finished - 1].transfer.endpoint, loop_endpoint);
+    ck_assert_uint_eq(pending, 0);
+}
+
+int main(void) {
+    TCase *messages = tcase_create("messages"), *rdma = tcase_create("rdma");
+    tcase_add_checked_fixture(messages, open_mirror, close_mirror);
+    tcase_add_test(messages, small_puts_share_a_message);
+    tcase_add_test(messages, messages_that_overtake_are_applied_in_order);
+    tcase_add_test(messages, a_full_inbox_stops_the_sender_but_not_replies);
+    tcase_add_test(messages, gets_pay_for_their_replies);
+    tcase_add_loop_test(messages, a_flag_on_the_host_waits_for_the_gpu, 0, 2);
+    tcase_add_test(messages, only_fences_and_signals_order_the_inbox);
+    tcase_add_test(messages, every_quiet_waits_for_the_gpu);
+    tcase_add_loop_test(messages, a_bad_record_is_named, 0,
+                        sizeof bad_records / sizeof *bad_records);
+
+    tcase_add_checked_fixture(rdma, open_mirror, close_mirror);
+    tcase_add_checked_fixture(rdma, open_nic, NULL);
+    tcase_add_test(rdma, a_signal_waits_for_the_flush_and_the_read_back);
+    tcase_add_loop_test(rdma, a_fence_holds_a_write_behind_both_channels, 0, 2);
+    tcase_add_test(rdma, a_quiet_waits_for_the_flush);
+    tcase_add_test(rdma, a_get_into_the_gpu_heap_is_cut_at_chunks_and_read_back);
+
+    Suite *suite = suite_create("net protocol");
+    suite_add_tcase(suite, messages);
+    suite_add_tcase(suite, rdma);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failures = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failures != 0;
+}
