@@ -3,6 +3,7 @@
 // test: pes=2 paths=network
 // test: pes=3 paths=mixed args=mates
 // test: pes=3 paths=mapped args=mates
+// test: pes=2 paths=mapped args=mates env=FARSHMEM_REQUIRE=mapped status=1 says="forbids messages"
 #include "support/expect.h"
 
 #include <pthread.h>

@@ -17,6 +17,7 @@
 #include "transport/net/region.h"
 #include "transport/net/serve.h"
 #include "transport/net/ticket.h"
+#include "transport/stats.h"
 
 enum { MIRROR = 1, SEGMENT_BYTES = 1 << 18, MOST_QUEUED = 4096 };
 
@@ -71,6 +72,12 @@ static inline void close_mirror(void) {
     fsh_outgoing_close();
     fsh_tickets_close();
     fsh_peers_close();
+}
+
+/* The real one asks the links for paths. */
+void fsh_stats_count(const struct fsh_remote *remote, bool is_mapped, enum fsh_traffic traffic,
+                     size_t bytes) {
+    (void)remote, (void)is_mapped, (void)traffic, (void)bytes;
 }
 
 /* ---- Links ---- */

@@ -1,5 +1,6 @@
 /* The application's operations: each posts, and waits where it must. */
 #include "base/report.h"
+#include "base/settings.h"
 #include "base/waiting.h"
 #include "transport/gpu_access.h"
 #include "transport/net.h"
@@ -16,6 +17,17 @@ static bool pause_unlocked(struct fsh_waiter *waiter) {
     bool has_timed_out = fsh_pause(waiter);
     fsh_net_enter();
     return has_timed_out;
+}
+
+/* Init has checked FARSHMEM_REQUIRE for the heaps. Static data matters only if it is used. */
+static struct fsh_peer *peer_for(const struct fsh_remote *remote) {
+    struct fsh_peer *peer = fsh_link_to(remote->pe);
+    if (FSH_UNLIKELY(fsh_settings.require) && peer->is_mate && remote->kind == FSH_STATIC_DATA)
+        fsh_fatal(remote->call,
+                  "FARSHMEM_REQUIRE forbids messages, but PE %d's static data is not mapped; use "
+                  "the heap, or start no thread before init",
+                  remote->pe);
+    return peer;
 }
 
 static void submit(const char *call, struct fsh_peer *peer, struct fsh_post *post) {
@@ -76,7 +88,7 @@ static void transfer(enum fsh_request_type type, const struct fsh_remote *remote
         post_for(type, remote, local, bytes, how == FSH_BLOCKING ? &pending : NULL);
     post.local_is_gpu_heap = on_gpu;
     fsh_net_enter();
-    struct fsh_peer *peer = fsh_link_to(remote->pe);
+    struct fsh_peer *peer = peer_for(remote);
     bool may_be_flag = fsh_follows_fence(peer);
     submit(remote->call, peer, &post);
     if (peer->out.open && (post.is_awaited || bytes > FSH_SMALL_BYTES ||
@@ -110,7 +122,7 @@ static void transfer_strided(enum fsh_request_type type, const struct fsh_remote
                              const char *local, struct fsh_strides strides) {
     unsigned pending = 0;
     fsh_net_enter();
-    struct fsh_peer *peer = fsh_link_to(remote->pe);
+    struct fsh_peer *peer = peer_for(remote);
     for (ptrdiff_t i = 0; (size_t)i < strides.count; i++) {
         struct fsh_post post =
             post_for(type, remote, local + i * strides.local, strides.piece, &pending);
@@ -160,7 +172,7 @@ void fsh_net_put_signal(const struct fsh_remote *to, const void *local, size_t b
     }
 
     fsh_net_enter();
-    struct fsh_peer *peer = fsh_link_to(signal->pe);
+    struct fsh_peer *peer = peer_for(to);
     if (bytes) submit(to->call, peer, &data);
     submit(signal->call, peer, &flag);
     fsh_hasten(peer);
@@ -175,7 +187,7 @@ static void update(const struct fsh_remote *target, struct fsh_atomic atomic, vo
                                     fetched, atomic.width, how == FSH_BLOCKING ? &pending : NULL);
     post.request.atomic = atomic;
     fsh_net_enter();
-    struct fsh_peer *peer = fsh_link_to(target->pe);
+    struct fsh_peer *peer = peer_for(target);
     submit(target->call, peer, &post);
     if (post.is_awaited || fsh_progress_allows_haste()) fsh_hasten(peer);
     fsh_net_leave();

@@ -184,6 +184,7 @@ bool fsh_net_try_post(const struct fsh_request *request) {
                   "UCX_NET_DEVICES to devices on one fabric",
                   peer->pe, peer->link.lane.transport);
     if (!fsh_post(peer, &post)) return false;
+    if (request->is_signal || request->type == FSH_REQUEST_FETCH) fsh_hasten(peer);
     if (fsh_settings.stats) count_in_stats(request);
     return true;
 }

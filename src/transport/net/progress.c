@@ -21,6 +21,7 @@
 
 enum {
     HASTY_SENDS = 4,
+    TIMER_SLACK_NS = 5 * 1000,
     BATCH_NS = 100 * 1000,    /* how often a polling progress thread closes the batches */
     DRIVEN_NS = 50 * 1000,    /* an application thread that polled this lately is still waiting */
     NAP_NS = 500 * 1000,      /* the longest that a batch, or the ring, goes unseen */
@@ -32,7 +33,7 @@ enum {
     CROWDED_NS = 100 * 1000 * 1000
 };
 
-static const int64_t forever = -1;
+static const int64_t forever = -1, spinning = -2;
 
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
@@ -95,6 +96,11 @@ static bool poll_once(uint64_t now, bool is_waiting) {
     return has_moved;
 }
 
+/* Pollers give way to a thread that has an operation to post. */
+static bool try_lock(void) {
+    return !atomic_load(&shared.contenders) && pthread_mutex_trylock(&lock) == 0;
+}
+
 static void unlock(void) {
     atomic_store_explicit(&shared.has_batches, fsh_peers_first(FSH_PEERS_BATCHING) != NULL,
                           memory_order_relaxed);
@@ -134,7 +140,7 @@ void fsh_net_leave(void) {
 
 static bool drive(void) {
     if (!fsh_net_is_in_use() && !fsh_mailbox_has_mail()) return false;
-    if (atomic_load(&shared.contenders) || pthread_mutex_trylock(&lock) != 0) return false;
+    if (!try_lock()) return false;
     uint64_t now = fsh_now_ns();
     if (now - net.driven_ns < DRIVEN_NS) /* a waiter that sleeps between polls does not count */
         atomic_store_explicit(&shared.driven_ns, now, memory_order_relaxed);
@@ -170,10 +176,9 @@ bool fsh_progress_serves_gpu(void) { return net.serves_gpu; }
 
 /* What the thread does until its next round. */
 struct rest {
-    int64_t ns;    /* 0: only yield */
+    int64_t ns;    /* or one of `forever` and `spinning` */
     bool listens;  /* a message ends it */
     int ucx_event; /* a descriptor, or -1 */
-    bool near_gpu_is_due;
 };
 
 static struct rest nap(int64_t ns) { return (struct rest){.ns = ns, .ucx_event = -1}; }
@@ -195,7 +200,7 @@ static struct rest work(uint64_t now, bool may_spin) {
     }
     if (may_spin &&
         (now - net.active_ns < NETWORK_SPIN_NS || now - net.gpu_active_ns < GPU_SPIN_NS))
-        return nap(0);
+        return nap(spinning);
     struct rest rest = {.ns = longest_sleep(now), .listens = true, .ucx_event = -1};
     if (fsh_job.n_nodes > 1 && (rest.ucx_event = fsh_ucx_arm()) < 0) return nap(0);
     net.thread_needs_waking = rest.ns == forever || rest.ns > NAP_NS;
@@ -211,42 +216,49 @@ static void sleep_for(struct rest rest) {
     if (rest.listens || events[0].revents) fsh_mailbox_disarm(events[0].revents);
 }
 
-static void *run(void *unused) {
-    (void)unused;
-    prctl(PR_SET_TIMERSLACK, 5000);
-    uint64_t crowded_until = 0, gpu_active_ns = 0;
-    bool is_near_gpu = false;
-    while (!atomic_load(&shared.is_stopping)) {
-        uint64_t driven_ns = atomic_load_explicit(&shared.driven_ns, memory_order_relaxed);
-        uint64_t now = fsh_now_ns();
-        bool is_hot = now - gpu_active_ns < GPU_SPIN_NS;
-        struct rest rest;
-        if (now - driven_ns < DRIVEN_NS) {
-            /* Not listening: each message would wake this thread to find its work done. */
-            rest = nap(is_near_gpu ? GPU_NAP_NS : NAP_NS);
-        } else if (atomic_load(&shared.contenders) || pthread_mutex_trylock(&lock) != 0) {
-            atomic_store_explicit(&shared.poll_is_due, true, memory_order_relaxed);
-            rest = nap(is_hot ? SHORT_NAP_NS : NAP_NS);
-        } else {
-            net.thread_needs_waking = false;
-            now = fsh_now_ns();
-            rest = work(now, now > crowded_until);
-            gpu_active_ns = net.gpu_active_ns;
-            rest.near_gpu_is_due = net.serves_gpu && !is_near_gpu;
-            unlock();
-        }
-        if (rest.near_gpu_is_due) fsh_bind_near_gpu();
-        is_near_gpu |= rest.near_gpu_is_due;
-        if (rest.ns) {
-            sleep_for(rest);
-        } else if (now > crowded_until) {
-            /* A yield that takes long means a shared core, where a sleeper is served sooner. */
-            uint64_t before = fsh_now_ns();
-            sched_yield();
-            if (fsh_now_ns() - before > SLOW_YIELD_NS) crowded_until = before + CROWDED_NS;
-        }
+/* What the thread knows without the lock. */
+struct outlook {
+    uint64_t gpu_active_ns, crowded_until_ns;
+    bool serves_gpu;
+};
+
+static struct rest take_turn(struct outlook *outlook) {
+    uint64_t driven_ns = atomic_load_explicit(&shared.driven_ns, memory_order_relaxed);
+    uint64_t now = fsh_now_ns();
+    /* These naps do not listen: each message would wake this thread to find its work done. */
+    if (now - driven_ns < DRIVEN_NS) return nap(outlook->serves_gpu ? GPU_NAP_NS : NAP_NS);
+    if (!try_lock()) {
+        atomic_store_explicit(&shared.poll_is_due, true, memory_order_relaxed);
+        return nap(now - outlook->gpu_active_ns < GPU_SPIN_NS ? SHORT_NAP_NS : NAP_NS);
     }
-    return NULL;
+    net.thread_needs_waking = false;
+    struct rest rest = work(fsh_now_ns(), now > outlook->crowded_until_ns);
+    outlook->gpu_active_ns = net.gpu_active_ns;
+    outlook->serves_gpu = net.serves_gpu;
+    unlock();
+    return rest;
+}
+
+/* A yield that takes long means a shared core, where a sleeper is served sooner than a spinner. */
+static void yield(struct outlook *outlook) {
+    uint64_t before = fsh_now_ns();
+    sched_yield();
+    if (fsh_now_ns() - before > SLOW_YIELD_NS) outlook->crowded_until_ns = before + CROWDED_NS;
+}
+
+static void *run(void *unused) {
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+    struct outlook outlook = {0};
+    while (!atomic_load(&shared.is_stopping)) {
+        bool served_gpu = outlook.serves_gpu;
+        struct rest rest = take_turn(&outlook);
+        if (outlook.serves_gpu && !served_gpu) fsh_bind_near_gpu();
+        if (rest.ns == spinning)
+            yield(&outlook);
+        else if (rest.ns)
+            sleep_for(rest);
+    }
+    return unused;
 }
 
 bool fsh_progress_start(void) {

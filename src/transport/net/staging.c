@@ -43,6 +43,11 @@ static size_t part_at(size_t done, size_t bytes) {
     return bytes - done < buffer_bytes ? bytes - done : buffer_bytes;
 }
 
+/* A short copy that does not block would go by a kernel, which a full GPU keeps waiting. */
+static enum fsh_completion completion_at(size_t done, size_t bytes) {
+    return bytes - done < buffer_bytes ? FSH_BLOCKING : FSH_NONBLOCKING;
+}
+
 static struct fsh_remote shifted(const struct fsh_remote *remote, ptrdiff_t bytes) {
     return fsh_remote_at(remote->call, remote->kind, remote->offset + (size_t)bytes, remote->pe);
 }
@@ -55,7 +60,7 @@ void fsh_staged_put_signal(const struct fsh_remote *to, const void *local, size_
     size_t done = 0;
     for (size_t next; (next = done + buffer_bytes) < bytes; done = next) {
         fsh_gpu_get(to->call, buffer_at(next), (const char *)local + next, part_at(next, bytes),
-                    FSH_NONBLOCKING);
+                    completion_at(next, bytes));
         struct fsh_remote part = shifted(to, (ptrdiff_t)done);
         fsh_net_put(&part, buffer_at(done), buffer_bytes, FSH_BLOCKING);
         fsh_gpu_quiet(to->call);
@@ -79,7 +84,7 @@ void fsh_staged_get(void *local, const struct fsh_remote *from, size_t bytes) {
         fsh_net_get(buffer_at(done), &part, part_at(done, bytes), FSH_BLOCKING);
         if (done) fsh_gpu_quiet(from->call); /* frees the other buffer for the next part */
         fsh_gpu_put(from->call, (char *)local + done, buffer_at(done), part_at(done, bytes),
-                    FSH_NONBLOCKING);
+                    completion_at(done, bytes));
     }
     fsh_gpu_quiet(from->call);
     pthread_mutex_unlock(&lock);
