@@ -41,8 +41,10 @@ static void widen_tcp_segments(ucp_config_t *config, size_t message) {
 }
 
 static void configure(ucp_config_t *config, const struct fsh_ucx_options *options) {
-    /* Node mates never talk through UCX, so its own shared memory would only cost time. */
-    prefer(config, "TLS", options->wants_gpu ? "^sm,cuda_ipc,gdr_copy" : "^sm,cuda");
+    /* Node mates never talk through UCX, so its shared memory would only cost time. Devices are
+     * ruled out, not transports: old releases warn of a transport that they lack. */
+    if (!getenv("UCX_TLS")) prefer(config, "SHM_DEVICES", "");
+    if (!getenv("UCX_TLS") && !options->wants_gpu) prefer(config, "ACC_DEVICES", "");
     if (options->nic) prefer(config, "NET_DEVICES", options->nic);
     /* Left to its estimates, UCX may copy GPU memory through CUDA rather than let the NIC at it. */
     if (options->wants_gpu) prefer(config, "ZCOPY_THRESH", "1024");
