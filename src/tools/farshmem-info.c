@@ -94,7 +94,7 @@ static void print_paths_from(int from, const shmemx_path_info_t *paths) {
 static void print_paths(const char *title, const void *address) {
     size_t bytes = (size_t)shmem_n_pes() * sizeof(shmemx_path_info_t);
     shmemx_path_info_t *paths = shmem_malloc(bytes);
-    if (!paths || !address) shmem_global_exit(EXIT_FAILURE);
+    if (!paths || !address) exit(EXIT_FAILURE); /* the allocation has said why */
     for (int pe = 0; pe < shmem_n_pes(); pe++) {
         paths[pe].size = sizeof *paths;
         shmemx_path_info(address, pe, &paths[pe]);
