@@ -148,9 +148,7 @@ void fsh_gpu_get_strided(const char *call, void *to, const void *from, struct fs
 
 /* ---- Atomics and order. ---- */
 
-void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, void *fetched,
-                    enum fsh_completion how) {
-    (void)how; /* the old value comes back through the host either way */
+void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, void *fetched) {
     uint64_t old = 0;
     pthread_mutex_lock(&lock);
     if (atomic.op == FARSHMEM_ATOMIC_FETCH) {
@@ -177,21 +175,12 @@ void fsh_gpu_zero(const char *call, void *to, size_t bytes) {
     pthread_mutex_unlock(&lock);
 }
 
-void fsh_gpu_fence(const char *call) {
-    if (!fsh_gpu_queue_has_gathered()) return;
-    pthread_mutex_lock(&lock);
-    fsh_gpu_queue_send_gathered(call);
-    pthread_mutex_unlock(&lock);
-}
-
 void fsh_gpu_quiet(const char *call) {
     if (!fsh_gpu_queue_is_busy()) return;
     pthread_mutex_lock(&lock);
     fsh_gpu_queue_drain(call);
     pthread_mutex_unlock(&lock);
 }
-
-bool fsh_gpu_is_busy(void) { return fsh_gpu_queue_is_busy(); }
 
 void fsh_gpu_send_stragglers(void) {
     if (!fsh_gpu_queue_has_gathered() || pthread_mutex_trylock(&lock) != 0) return;

@@ -9,25 +9,22 @@
 bool fsh_is_gpu_memory(const void *address);
 
 /* Either side may be host or GPU memory. Blocking means: `from` may be reused, for a put; `to`
- * holds the bytes, for a get. Operations keep their order only across fsh_gpu_fence. */
+ * holds the bytes, for a get. Non-blocking ones may pass each other. */
 void fsh_gpu_put(const char *call, void *to, const void *from, size_t bytes,
                  enum fsh_completion how);
 void fsh_gpu_get(const char *call, void *to, const void *from, size_t bytes,
                  enum fsh_completion how);
 void fsh_gpu_put_strided(const char *call, void *to, const void *from, struct fsh_strides strides);
 void fsh_gpu_get_strided(const char *call, void *to, const void *from, struct fsh_strides strides);
-void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, void *fetched,
-                    enum fsh_completion how);
+
+/* Comes after all earlier operations. If `fetched` is given, waits and stores the old value there.
+ */
+void fsh_gpu_atomic(const char *call, void *target, struct fsh_atomic atomic, void *fetched);
 
 /* Complete after the next quiet. */
 void fsh_gpu_zero(const char *call, void *to, size_t bytes);
 
-/* The fence orders these operations among themselves only. An atomic needs none to follow a put. */
-void fsh_gpu_fence(const char *call);
 void fsh_gpu_quiet(const char *call);
-
-/* Whether anything above is still under way. */
-bool fsh_gpu_is_busy(void);
 
 /* Small non-blocking transfers wait for each other, to share a launch. This sends them, unless
  * another thread is inside a call. */

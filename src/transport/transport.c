@@ -56,7 +56,7 @@ static void atomic_by(enum channel channel, const struct fsh_remote *target,
     if (channel == BY_NETWORK)
         fsh_net_atomic(target, atomic, fetched, how);
     else if (channel == BY_GPU)
-        fsh_gpu_atomic(target->call, target->mapped, atomic, fetched, how);
+        fsh_gpu_atomic(target->call, target->mapped, atomic, fetched);
     else if (fetched)
         fetch_by_cpu(target, atomic, fetched);
     else
