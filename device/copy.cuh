@@ -107,9 +107,8 @@ FARSHMEM_INLINE void copy_ends(char *to, const char *from, size_t bytes, unsigne
 
 // Each thread of the group copies its share, and the caller synchronises the group. The ends are
 // peeled until the rest can be stored as vectors, with no load outside the source.
-// It is out of line so that its loop invariants do not pile up in the registers of a caller's loop.
-template <class G, Source source = OWN>
-FARSHMEM_OUTLINE void copy(void *dest, const void *origin, size_t bytes) {
+template <class G, Source source>
+FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
     auto *to = static_cast<char *>(dest);
     const auto *from = static_cast<const char *>(origin);
     if (FARSHMEM_UNLIKELY(misalignment(to, from, bytes))) {
@@ -125,6 +124,12 @@ FARSHMEM_OUTLINE void copy(void *dest, const void *origin, size_t bytes) {
         if (skew) return copy_skewed<G, source>(to, from, bytes, skew);
     }
     copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
+}
+
+// Out of line, so that its invariants do not pile up in the registers of a caller's loop.
+template <class G, Source source = OWN>
+FARSHMEM_OUTLINE void copy(void *dest, const void *origin, size_t bytes) {
+    copy_here<G, source>(dest, origin, bytes);
 }
 
 } // namespace farshmem

@@ -89,8 +89,8 @@ FARSHMEM_INLINE void move_piece(Posting &posting, const Parked<char *> &local) {
 // Deals the transfer out in pieces, one for each part of the group in turn. The flags are
 // FARSHMEM_CODE_ANSWERED for a call that blocks, and FARSHMEM_CODE_MORE before a signal.
 template <class G, bool is_put>
-FARSHMEM_OUTLINE void transfer(const char *call, const void *remote, const void *local,
-                               size_t bytes, int pe, uint32_t flags) {
+FARSHMEM_INLINE void transfer(const char *call, const void *remote, const void *local, size_t bytes,
+                              int pe, uint32_t flags) {
     const Parked<unsigned> route = route_to(call, pe), asked = flags;
     const Parked<unsigned> most = piece_bytes(slot_type(is_put, route, local, bytes));
     const size_t skipped = size_t{Parts<G>::index()} * most;

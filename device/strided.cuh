@@ -2,7 +2,7 @@
 // starts lie `dst` and `sst` elements apart.
 #pragma once
 
-#include "network.cuh"
+#include "rma.cuh"
 
 namespace farshmem {
 
@@ -29,11 +29,17 @@ template <class G, bool is_put>
 FARSHMEM_INLINE void transfer_blocks(const char *call, const void *remote, const void *local,
                                      ptrdiff_t remote_stride, ptrdiff_t local_stride, size_t bytes,
                                      size_t nblocks, int pe) {
-    if (nblocks == 0) transfer<Thread, is_put>(call, remote, local, 0, pe, 0); // checks the PE
+    auto move = [=](const void *there, const void *here, size_t length) {
+        if (is_put)
+            return put_share<Thread>(call, const_cast<void *>(there), here, length, pe,
+                                     FARSHMEM_CODE_ANSWERED);
+        get_share<Thread>(call, const_cast<void *>(here), there, length, pe,
+                          FARSHMEM_CODE_ANSWERED);
+    };
+    if (nblocks == 0) move(remote, local, 0); // checks the PE
     for (size_t i = G::rank(); i < nblocks; i += G::size())
-        transfer<Thread, is_put>(call, displaced(remote, ptrdiff_t(i) * remote_stride),
-                                 displaced(local, ptrdiff_t(i) * local_stride), bytes, pe,
-                                 FARSHMEM_CODE_ANSWERED);
+        move(displaced(remote, ptrdiff_t(i) * remote_stride),
+             displaced(local, ptrdiff_t(i) * local_stride), bytes);
 }
 
 template <size_t width>
