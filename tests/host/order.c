@@ -17,7 +17,7 @@ static uint64_t answered;
 
 /* Mostly up to 16 KiB, and now and then up to 4 MiB. */
 static size_t words_in(uint64_t round) {
-    return round % 97 == 1 ? MOST_WORDS >> round / 97 % 8 : (size_t)1 << round % 12;
+    return round % 97 == 1 ? (size_t)MOST_WORDS >> (round / 97 % 8) : (size_t)1 << (round % 12);
 }
 
 static void send(uint64_t *data, uint64_t *flag, uint64_t round) {
