@@ -1,8 +1,8 @@
 // What kernels do to single words: atomics under contention, waits and tests; and the queries.
 //
 // test: pes=1,3 args="tickets contention widths comparisons wait_sets queries"
-// test: pes=3 args="tickets contention widths" paths=mapped,mixed on=emulator env=EMULATED_GPUS=2
-// env=EMULATED_PEER_ATOMICS=0 test: pes=1 args=registers paths=mapped on=gpu
+// test: pes=3 args="tickets contention widths" paths=mapped,mixed on=emulator env=EMULATED_GPUS=2 env=EMULATED_PEER_ATOMICS=0
+// test: pes=1 args=registers paths=mapped on=gpu
 #include <algorithm>
 #include <climits>
 
