@@ -1,0 +1,157 @@
+// Every collective, by every kind of caller, at the lengths where the algorithm changes.
+//
+// test: pes=2,3,4,5,8 args="lengths groups barriers" on=gpu
+// test: pes=3,4 paths=mapped args="pcie wrap" on=gpu
+// test: pes=2 paths=mapped,network args=huge on=gpu alone=yes
+// test: pes=1 paths=mapped args=lengths
+// test: pes=3 args="lengths groups barriers" on=emulator
+// test: pes=5 paths=mapped args="pcie wrap" on=emulator
+#include "support/trial.cuh"
+
+enum Caller { THREAD, WARP, BLOCK };
+
+__device__ int by_thread(const Trial &t){CALL_TRIAL(t, shmem, )} __device__
+    int by_warp(const Trial &t){CALL_TRIAL(t, shmemx, _warp)} __device__
+    int by_block(const Trial &t) {
+    CALL_TRIAL(t, shmemx, _block)
+}
+
+// The last thread or warp of the block makes the call.
+template <Caller caller> __global__ void call(Trial t) {
+    if (caller == THREAD && threadIdx.x == blockDim.x - 1) DEVICE_EXPECT_EQ(by_thread(t), 0);
+    if (caller == WARP && threadIdx.x / 32 == (blockDim.x - 1) / 32)
+        DEVICE_EXPECT_EQ(by_warp(t), 0);
+    if (caller == BLOCK) DEVICE_EXPECT_EQ(by_block(t), 0);
+}
+
+static void run_in_kernel(const Trial &t, Caller caller, cudaStream_t stream) {
+    const unsigned threads[] = {1, 33, 64, 96, scaled(256U, 40U)};
+    prepare(t, stream);
+    launch(caller == THREAD ? call<THREAD>
+           : caller == WARP ? call<WARP>
+                            : call<BLOCK>,
+           1, threads[(t.seed + t.rank) % 5], stream, t);
+    verify(t, stream);
+}
+
+static size_t room_for(size_t bytes) { return bytes * shmem_n_pes() * SOURCE_STRIDE; }
+
+// Calls run(trial) for each kind: plain, skewed, and in place.
+template <class Run> static void each_form(Bench &bench, size_t bytes, Run run) {
+    for (int k = 0; k < KINDS; k++) {
+        const Kind kind = Kind(k);
+        const size_t length = kind == ALLTOALLS ? std::min(bytes, scaled(70000UL, 40UL)) : bytes;
+        if (!EMULATED) run(bench.trial(kind, length));
+        run(skewed(bench.trial(kind, length)));
+        run(in_place(bench.seed % 4 < 2 ? bench.trial(kind, length)
+                                        : skewed(bench.trial(kind, length))));
+    }
+}
+
+static void lengths(cudaStream_t stream) {
+    const size_t most_packet = (32768 / shmem_n_pes()) & ~15;
+    const size_t longest = scaled<size_t>((3 << 20) + 5, 132001);
+    const std::vector<size_t> on_card = {
+        0, 1, 15, 16, 100, 4096, most_packet, most_packet + 1, 40000, 300000, longest};
+    const std::vector<size_t> emulated = {0, 37, most_packet + 1, longest};
+    Bench bench(room_for(longest));
+    for (size_t bytes : EMULATED ? emulated : on_card) {
+        each_form(bench, bytes, [&](const Trial &t) { run_on_stream(t, stream); });
+        Trial own_block = bench.trial(FCOLLECT, bytes);
+        own_block.source = own_block.dest + own_block.rank * bytes;
+        run_on_stream(own_block, stream);
+        finish(stream);
+    }
+    EXPECT_EQ(shmemx_float_sum_reduce_on_stream(SHMEM_TEAM_WORLD, nullptr, nullptr, 0, stream), 0);
+    EXPECT_EQ(shmemx_collectmem_on_stream(SHMEM_TEAM_WORLD, nullptr, nullptr, 0, stream), 0);
+}
+
+// Members need not make one collective by the same kind of caller.
+static void groups(cudaStream_t stream) {
+    const std::vector<size_t> on_card = {0, 7, 1000, 17001, 140000}, emulated = {50, 17001};
+    Bench bench(room_for(on_card.back()));
+    for (size_t bytes : EMULATED ? emulated : on_card) {
+        for (int turn = 0; turn < scaled(3, 1); turn++)
+            each_form(bench, bytes, [&](const Trial &t) {
+                run_in_kernel(t, bytes > 20000 ? BLOCK : Caller((turn + t.rank + t.seed / 2) % 3),
+                              stream);
+            });
+        finish(stream);
+    }
+}
+
+// Each round, every thread writes to every PE, and after the barrier finds every PE's write.
+__global__ void meet(unsigned *cells, Caller caller, unsigned first, unsigned rounds) {
+    const int me = shmem_my_pe(), n = shmem_n_pes();
+    for (unsigned round = first; round < first + rounds; round++) {
+        unsigned *mine = cells + (round % 2 * blockDim.x + threadIdx.x) * n;
+        if (mix(round) % n == unsigned(me)) __nanosleep(2000);
+        for (int pe = 0; pe < n; pe++) shmem_uint_p(mine + me, round, pe);
+        if (caller == THREAD) shmem_barrier_all();
+        if (caller == WARP) shmemx_barrier_all_warp();
+        if (caller == BLOCK) shmemx_barrier_all_block();
+        for (int pe = 0; pe < n; pe++) DEVICE_EXPECT_EQ(mine[pe], round);
+    }
+}
+
+static void barriers(cudaStream_t stream) {
+    constexpr unsigned rounds = scaled(100, 6), threads[] = {1, 32, scaled(1024, 40)};
+    auto *cells = gpu_array<unsigned>(2UL * threads[BLOCK] * shmem_n_pes());
+    for (Caller caller : {THREAD, WARP, BLOCK}) {
+        launch(meet, 1, threads[caller], stream, cells, caller, 1 + caller * rounds, rounds);
+        shmemx_sync_all_on_stream(stream);
+    }
+}
+
+// These two change the world team's record, to reach what one card and a short run never would.
+__global__ void pretend_pcie() {
+#ifdef __CUDA_ARCH__
+    farshmem::state.teams->records[SHMEM_TEAM_WORLD].head.shape = FARSHMEM_SHAPE_FLAT_PCIE;
+#endif
+}
+
+__global__ void skip_to_exchange([[maybe_unused]] uint32_t number) {
+#ifdef __CUDA_ARCH__
+    farshmem::state.teams->records[SHMEM_TEAM_WORLD].head.exchanges = number;
+#endif
+}
+
+static void pcie(cudaStream_t stream) {
+    const size_t beyond_the_buffer = (2 << 20) + 50001;
+    Bench bench(room_for(beyond_the_buffer));
+    launch(pretend_pcie, 1, 1, stream);
+    each_form(bench, 20001, [&](const Trial &t) { run_in_kernel(t, BLOCK, stream); });
+    run_in_kernel(in_place(bench.trial(REDUCE, beyond_the_buffer)), BLOCK, stream);
+    run_in_kernel(in_place(bench.trial(REDUCE_SCATTER, beyond_the_buffer / 3)), BLOCK, stream);
+}
+
+// The long exchanges before and after the wrap have the same number.
+static void wrap(cudaStream_t stream) {
+    Bench bench(room_for(4000));
+    for (int lap = 0; lap < 3; lap++) {
+        launch(skip_to_exchange, 1, 1, stream, UINT32_MAX - 1);
+        for (size_t bytes : {4, 4000, 4000, 4, 4})
+            run_on_stream(bench.trial(REDUCE, bytes), stream);
+    }
+}
+
+// The network moves a tenth as fast as this test's time limit would need for every kind.
+static void huge(cudaStream_t stream) {
+    const size_t bytes = (4UL << 30) + 4099;
+    Bench bench(bytes + 64);
+    if (shmem_team_n_pes(SHMEMX_TEAM_GPU_SHARED) < shmem_n_pes())
+        return run_on_stream(bench.trial(BROADCAST, bytes), stream);
+    for (Kind kind : {BROADCAST, REDUCE, INSCAN}) run_on_stream(bench.trial(kind, bytes), stream);
+    for (Kind kind : {COLLECT, FCOLLECT, ALLTOALL, REDUCE_SCATTER})
+        run_on_stream(bench.trial(kind, bytes / shmem_n_pes()), stream);
+}
+
+int main(int argc, char **argv) {
+    return run_sections(argc, argv,
+                        {{"lengths", lengths},
+                         {"groups", groups},
+                         {"barriers", barriers},
+                         {"pcie", pcie},
+                         {"wrap", wrap},
+                         {"huge", huge}});
+}

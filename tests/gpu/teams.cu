@@ -1,0 +1,306 @@
+// Collectives on teams other than the world: every subset, many teams, several at once; in graphs;
+// on every type; and the mistakes.
+//
+// test: pes=2,3,4,5,8 args="graphs together arithmetic queries" on=gpu
+// test: pes=7 args=subsets on=gpu
+// test: pes=4 args=thousand on=gpu
+// test: pes=3 paths=mapped,mixed args="graphs together arithmetic queries" on=emulator
+// test: pes=5 paths=mixed args=subsets on=emulator
+// test: pes=2 paths=mapped args=thousand on=emulator
+// test: pes=2 paths=mapped,network args=absent env=FARSHMEM_TIMEOUT=1 status=1 says="timed out on team 0 waiting for PE 1"
+// test: pes=1 paths=mapped args=dead-team status=1 says="is not a live team"
+// test: pes=1 paths=mapped args=bad-root status=1 says="PE_root 1 is outside 0..0"
+// test: pes=1 paths=mapped args=host-memory status=1 says="is host memory; it must be on the GPU heap"
+// test: pes=1 paths=mapped args=overlap status=1 says="overlap; they must be the same"
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <unistd.h>
+
+#include <complex>
+
+#include "support/trial.cuh"
+
+static shmem_team_t split(int start, int stride, int size, shmem_team_t parent = SHMEM_TEAM_WORLD) {
+    shmem_team_t team;
+    EXPECT_EQ(shmem_team_split_strided(parent, start, stride, size, nullptr, 0, &team), 0);
+    return team;
+}
+
+static shmem_team_t copy_of_world() { return split(0, 1, shmem_n_pes()); }
+
+// Each team takes the slot, and so the scratch, of the one before.
+static void subset(int start, int stride, int size, unsigned *mask, Bench &bench,
+                   cudaStream_t stream) {
+    const shmem_team_t team = split(start, stride, size);
+    const unsigned own = 1U << shmem_my_pe();
+    unsigned members = 0;
+    for (int rank = 0; rank < size; rank++) members |= 1U << (start + rank * stride);
+    to_gpu<unsigned>(mask, {0, own}, stream);
+    bench.seed = members * 64 + start;
+    if (team != SHMEM_TEAM_INVALID) {
+        shmemx_uint_sum_reduce_on_stream(team, mask, mask + 1, 1, stream);
+        for (int k = 0; k < scaled<int>(KINDS, 1); k++)
+            run_on_stream(
+                bench.trial(Kind((bench.seed + start) % KINDS), bench.seed % 2 ? 20 : 17000, team),
+                stream);
+    }
+    EXPECT_EQ(to_host(mask, 1, stream)[0], members & own ? members : 0);
+    shmem_team_destroy(team);
+}
+
+static void subsets(cudaStream_t stream) {
+    const int n = shmem_n_pes();
+    Bench bench(17000UL * n * SOURCE_STRIDE);
+    auto *mask = gpu_array<unsigned>(2);
+    for (int start = 0; start < n; start++) {
+        subset(start, 1, 1, mask, bench, stream);
+        for (int stride = 1 - n; stride < n; stride++)
+            for (int size = 2; stride && unsigned(start + (size - 1) * stride) < unsigned(n);
+                 size++)
+                subset(start, stride, size, mask, bench, stream);
+    }
+}
+
+// Most of these have only the small scratch.
+static void thousand(cudaStream_t stream) {
+    std::vector<shmem_team_t> teams(1000);
+    for (shmem_team_t &team : teams) team = copy_of_world();
+    Bench bench(30000UL * shmem_n_pes() * SOURCE_STRIDE);
+    for (size_t i = 0; i < teams.size(); i += scaled(1, 37)) {
+        const size_t lengths[] = {4, 90, 700, 30000};
+        run_on_stream(bench.trial(Kind(i % KINDS), lengths[i % 4], teams[i]), stream);
+    }
+    finish(stream);
+    for (shmem_team_t team : teams) shmem_team_destroy(team);
+}
+
+__global__ void sum_in_own_team(const shmem_team_t *teams, int *values, int count, int rounds) {
+    const int n = shmem_n_pes();
+    int *mine = values + blockIdx.x * count;
+    for (int round = 0; round < rounds; round++) {
+        auto term = [&](int i) { return int(mix(i + round * blockIdx.x) % 1000); };
+        for (int i = threadIdx.x; i < count; i += blockDim.x) mine[i] = term(i) + shmem_my_pe();
+        shmemx_int_sum_reduce_block(teams[blockIdx.x], mine, mine, count);
+        for (int i = threadIdx.x; i < count; i += blockDim.x)
+            DEVICE_EXPECT_EQ(mine[i], term(i) * n + n * (n - 1) / 2);
+    }
+}
+
+// Blocks of one kernel, and then two streams that PEs fill in opposite orders. There are more teams
+// than buffers to borrow, so some must do without.
+static void together(cudaStream_t stream) {
+    constexpr int blocks = 6, longest = scaled(200000, 30000);
+    std::vector<shmem_team_t> teams(blocks);
+    for (shmem_team_t &team : teams) team = copy_of_world();
+    auto *teams_on_gpu = gpu_array<shmem_team_t>(blocks);
+    int *values = gpu_array<int>(size_t{blocks} * longest), rounds = scaled(5, 1);
+    to_gpu(teams_on_gpu, teams, stream);
+    for (int count : {100, longest}) {
+        void *arguments[] = {&teams_on_gpu, &values, &count, &rounds};
+        EXPECT_EQ(shmemx_collective_launch(reinterpret_cast<const void *>(sum_in_own_team), blocks,
+                                           scaled(1024, 8), arguments, 0, stream),
+                  0);
+    }
+
+    Bench benches[] = {Bench(longest), Bench(longest)};
+    run_on_stream(benches[0].trial(REDUCE, 1), stream); // a kernel's first launch waits for others
+    launch(linger, 1, 1, stream, 0);
+    finish(stream);
+    const cudaStream_t streams[] = {stream, new_stream()};
+    for (int round = 0; round < 4; round++) {
+        const Trial trials[] = {benches[0].trial(REDUCE, 64, teams[0]),
+                                benches[1].trial(BROADCAST, 64, teams[1])};
+        for (int i : {0, 1}) prepare(trials[i], streams[i]);
+        for (int i : {0, 1}) CUDA(cudaStreamSynchronize(streams[i]));
+        for (int i : {shmem_my_pe() % 2, 1 - shmem_my_pe() % 2}) on_stream(trials[i], streams[i]);
+        for (int i : {0, 1}) verify(trials[i], streams[i]);
+    }
+    finish(streams[1]);
+}
+
+__global__ void advance(unsigned *replay) { *replay += 1; }
+__global__ void check_put(const unsigned *got, const unsigned *replay) {
+    DEVICE_EXPECT_EQ(*got, *replay);
+}
+
+// Run first, these are the first collectives ever.
+static void graphs(cudaStream_t stream) {
+    constexpr size_t longest = scaled(600000, 17000);
+    Bench bench(longest * shmem_n_pes());
+    auto *replay = gpu_array<unsigned>(2);
+    cudaGraph_t graph;
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    launch(advance, 1, 1, stream, replay);
+    shmemx_uint_put_on_stream(replay + 1, replay, 1, next_pe(), stream);
+    shmemx_barrier_all_on_stream(stream);
+    launch(check_put, 1, 1, stream, replay + 1, replay);
+    for (Trial t : {bench.trial(REDUCE, 100), in_place(bench.trial(REDUCE_SCATTER, longest)),
+                    bench.trial(COLLECT, longest), bench.trial(REDUCE, longest)}) {
+        t.more_seed = replay;
+        run_on_stream(t, stream);
+    }
+    CUDA(cudaStreamEndCapture(stream, &graph));
+
+    cudaGraphExec_t runnable;
+    CUDA(cudaGraphInstantiate(&runnable, graph, 0));
+    for (int i = 0; i < scaled(100, 4); i++) {
+        if (i % shmem_n_pes() == shmem_my_pe()) launch(linger, 1, 1, stream, scaled(200, 2));
+        CUDA(cudaGraphLaunch(runnable, stream));
+    }
+    finish(stream);
+    EXPECT_EQ(to_host(replay, 1, stream)[0], scaled(100, 4));
+    CUDA(cudaGraphExecDestroy(runnable));
+    CUDA(cudaGraphDestroy(graph));
+}
+
+// Short and long, aligned and not. `Wide` is the type that the library should accumulate in, and
+// the terms are such that no order of accumulating in it rounds.
+template <class T, class Wide, class Call, class Term, class Combine>
+static void reduces(char *buffer, cudaStream_t stream, Call call, Term term, Combine combine) {
+    for (size_t count : {size_t{11}, scaled(300000, 17000) / sizeof(T)}) {
+        T *source = reinterpret_cast<T *>(buffer + alignof(T)), *dest = source + count + 1;
+        std::vector<T> values(count);
+        for (size_t i = 0; i < count; i++) values[i] = T(term(mix(i * 64 + shmem_my_pe())));
+        to_gpu(source, values, stream);
+        EXPECT_EQ(call(SHMEM_TEAM_WORLD, dest, source, count, stream), 0);
+        values = to_host(dest, count, stream);
+        for (size_t i = 0; i < count; i++) {
+            Wide result = Wide(T(term(mix(i * 64))));
+            for (int pe = 1; pe < shmem_n_pes(); pe++)
+                result = Wide(combine(result, Wide(T(term(mix(i * 64 + pe))))));
+            const T rounded = T(result);
+            EXPECT(memcmp(&values[i], &rounded, sizeof rounded) == 0);
+        }
+    }
+}
+
+static int complex_sum(shmem_team_t team, std::complex<double> *dest,
+                       const std::complex<double> *source, size_t count, cudaStream_t) {
+    return shmem_complexd_sum_reduce(team, reinterpret_cast<double _Complex *>(dest),
+                                     reinterpret_cast<const double _Complex *>(source), count);
+}
+
+// A sum that does round is the same on every PE, and on every run.
+static void repeats_its_bits(float *source, cudaStream_t stream) {
+    for (size_t count : {size_t{500}, scaled(50000UL, 5000UL)}) {
+        std::vector<float> values(count), first(count);
+        for (size_t i = 0; i < count; i++)
+            values[i] = 1e6F / float(mix(i * 64 + shmem_my_pe()) >> (40 + i % 20) | 1);
+        to_gpu(source, values, stream);
+        for (int run = 0; run < 2; run++) {
+            shmemx_float_sum_reduce_on_stream(SHMEM_TEAM_WORLD, source + count, source, count,
+                                              stream);
+            finish_all(stream);
+            if (run == 0) shmem_float_get(first.data(), source + count, count, 0);
+            EXPECT(to_host(source + count, count, stream) == first);
+            shmem_barrier_all();
+        }
+    }
+}
+
+static void arithmetic(cudaStream_t stream) {
+    char *buffer = gpu_array<char>(700000);
+    auto any = [](uint64_t x) { return x; };
+    auto whole = [](uint64_t x) { return float(int(x % 4001) - 2000); };
+    auto near_one = [](uint64_t x) { return float(x % 3 + 1) / 2; };
+    auto add = [](auto a, auto b) { return a + b; };
+    auto multiply = [](auto a, auto b) { return a * b; };
+    auto least = [](auto a, auto b) { return std::min(a, b); };
+    auto greatest = [](auto a, auto b) { return std::max(a, b); };
+    auto differ = [](auto a, auto b) { return a ^ b; };
+#define REDUCES(T, Wide, name, term, combine)                                                      \
+    reduces<T, Wide>(buffer, stream, shmemx_##name##_reduce_on_stream, term, combine)
+    REDUCES(int8_t, int8_t, int8_min, any, least);
+    REDUCES(uint16_t, unsigned, uint16_prod, any, multiply);
+    REDUCES(uint32_t, uint32_t, uint32_max, any, greatest);
+    REDUCES(int64_t, int64_t, int64_max, any, greatest);
+    REDUCES(uint64_t, uint64_t, uint64_xor, any, differ);
+    REDUCES(__half, float, half_sum, whole, add);
+    REDUCES(__half, float, half_min, whole, least);
+    REDUCES(__nv_bfloat16, float, bfloat16_sum, whole, add);
+    REDUCES(float, float, float_prod, near_one, multiply);
+    REDUCES(double, double, double_sum, whole, add);
+#undef REDUCES
+    using Complex = std::complex<double>;
+    reduces<Complex, Complex>(
+        buffer, stream, complex_sum, [&](uint64_t x) { return Complex(whole(x), whole(x >> 20)); },
+        add);
+    repeats_its_bits(reinterpret_cast<float *>(buffer), stream);
+}
+
+__global__ void ask(shmem_team_t team, int *answers) {
+    answers[0] = shmem_team_my_pe(team);
+    answers[1] = shmem_team_n_pes(team);
+    for (int pe = 0; pe <= shmem_n_pes(); pe++) {
+        const int world_pe = shmem_team_translate_pe(team, pe, SHMEM_TEAM_WORLD);
+        answers[2 + 2 * pe] = world_pe;
+        answers[3 + 2 * pe] = shmem_team_translate_pe(SHMEM_TEAM_WORLD, pe, team);
+        DEVICE_EXPECT(shmem_team_ptr(team, answers, pe) ==
+                      (world_pe < 0 ? nullptr : shmem_ptr(answers, world_pe)));
+    }
+}
+
+// Kernels and the host give the same answers, and the predefined teams work.
+static void queries(cudaStream_t stream) {
+    const int n = shmem_n_pes();
+    int *answers = gpu_array<int>(2 * n + 4);
+    Bench bench(64UL * n);
+    std::vector<shmem_team_t> teams = {split(n - 1, -2, (n + 1) / 2), split(1, 1, n - 1)};
+    for (shmem_team_t team = SHMEM_TEAM_INVALID; team <= SHMEMX_TEAM_GPU_SHARED; team++)
+        teams.push_back(team);
+    for (shmem_team_t team : teams) {
+        launch(ask, 1, 1, stream, team, answers);
+        std::vector<int> expected = {shmem_team_my_pe(team), shmem_team_n_pes(team)};
+        for (int pe = 0; pe <= n; pe++) {
+            expected.push_back(shmem_team_translate_pe(team, pe, SHMEM_TEAM_WORLD));
+            expected.push_back(shmem_team_translate_pe(SHMEM_TEAM_WORLD, pe, team));
+        }
+        EXPECT(to_host(answers, expected.size(), stream) == expected);
+        bench.seed = 0;
+        if (expected[0] >= 0) run_on_stream(bench.trial(FCOLLECT, 64, team), stream);
+    }
+}
+
+static void absent(cudaStream_t stream) {
+    if (shmem_my_pe() == 1) sleep(20);
+    shmemx_barrier_all_on_stream(stream);
+}
+
+__global__ void sync_team(shmem_team_t team) { shmem_team_sync(team); }
+
+static void dead_team(cudaStream_t stream) {
+    const shmem_team_t team = copy_of_world();
+    shmem_team_destroy(team);
+    copy_of_world();
+    launch(sync_team, 1, 1, stream, team);
+}
+
+static void bad_root(cudaStream_t stream) {
+    int *cell = gpu_array<int>(1);
+    shmemx_int_broadcast_on_stream(SHMEM_TEAM_WORLD, cell, cell, 1, 1, stream);
+}
+
+static void host_memory(cudaStream_t stream) {
+    static int on_host;
+    shmemx_int_sum_reduce_on_stream(SHMEM_TEAM_WORLD, gpu_array<int>(1), &on_host, 1, stream);
+}
+
+static void overlap(cudaStream_t stream) {
+    int *cells = gpu_array<int>(3);
+    shmemx_int_sum_reduce_on_stream(SHMEM_TEAM_WORLD, cells + 1, cells, 2, stream);
+}
+
+int main(int argc, char **argv) {
+    return run_sections(argc, argv,
+                        {{"subsets", subsets},
+                         {"thousand", thousand},
+                         {"together", together},
+                         {"graphs", graphs},
+                         {"arithmetic", arithmetic},
+                         {"queries", queries},
+                         {"absent", absent},
+                         {"dead-team", dead_team},
+                         {"bad-root", bad_root},
+                         {"host-memory", host_memory},
+                         {"overlap", overlap}});
+}
