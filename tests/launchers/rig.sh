@@ -16,6 +16,7 @@ isolate() {
         exec "${unshare[@]}" bash "$0" "$@"
     fi
     trap 'exit 1' TERM INT # Process 1 has no default actions.
+    mount -t sysfs none /sys # UCX lists network devices there.
     mount -t tmpfs none /run
     mount -t tmpfs none /dev/shm
     ip link set lo up
@@ -63,13 +64,13 @@ check_launcher() {
     ends_with 0 timeout -k 2 30 "$@" "$job" work 4 "$nodes"
     [[ $(grep -c worked output) == 4 ]] || fail "not every PE's output arrived"
 
-    ends_with "${exit_status_seen:-7}" timeout -k 2 20 "$@" "$job" exit 7
+    ends_with 7 timeout -k 2 20 "$@" "$job" exit 7
     said "the last words of PE 3"
     eventually 5 no_pe_is_left
 
     # The others would wait for ever, so a launcher that does not end them meets the timeout.
     ends_with nonzero timeout -k 2 -v 20 "$@" "$job" die
     if grep -q '^timeout:' output; then fail "the job outlived a PE"; fi
-    said "(PE|rank|task) 3"
+    said "PE 3 died|(rank|task) 3"
     eventually 5 no_pe_is_left
 }

@@ -44,6 +44,4 @@ slurmd -D >left.log 2>&1 &
 trap '(($? == 0)) || tail ./*.log' EXIT
 eventually 30 both_nodes_are_idle
 
-# Slurm reports the highest status, which is that of the PEs it killed.
-exit_status_seen=nonzero
 check_launcher 2 srun --mpi=pmix --nodes=2 --ntasks=4
