@@ -23,7 +23,7 @@ solves() {
 }
 
 wrappers() {
-    oshcc -std=c99 -c jacobi_host.c
+    oshcc -std=gnu99 -c jacobi_host.c
     oshcc jacobi_host.o -o jacobi
     ends_with 0 ldd jacobi
     said "$prefix/lib/libfarshmem.so"
