@@ -136,17 +136,21 @@ static const char *value_in(char *const *environment, const char *name) {
 
 bool fsh_settings_read(struct fsh_settings *settings, char *const *environment) {
     bool all_valid = true;
-    *settings = defaults;
+    struct fsh_settings found;
+    memcpy(&found, &defaults, sizeof found);
     FOR_EACH_SETTING(setting) {
         const char *name = setting->name, *text = value_in(environment, name);
         if (!text && setting->old_name) {
             name = setting->old_name;
             text = value_in(environment, name);
         }
-        if (text && !parse(text, setting->type, (char *)settings + setting->field))
+        if (text && !parse(text, setting->type, (char *)&found + setting->field))
             all_valid = fsh_refuse("%s=%.80s is not valid; it must be %s", name, text,
                                    valid_values[setting->type]);
     }
+    /* A unique id's thread may be reading them while init reads the same environment again. */
+    if (memcmp((void *)settings, (void *)&found, sizeof found) != 0)
+        memcpy(settings, &found, sizeof found);
     return all_valid;
 }
 

@@ -147,6 +147,10 @@ static bool may_nest(const char *call, const struct fsh_meeting_plan *plan) {
 }
 
 bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) {
+    if (fsh_is_forked_child()) {
+        fsh_report(call, "this process is a fork of a running PE; fork before init, or exec");
+        return false;
+    }
     pthread_mutex_lock(&life_lock);
     bool is_running = depth ? may_nest(call, plan) : start(call, plan);
     if (is_running) {
@@ -172,7 +176,11 @@ void fsh_finalize(const char *call) {
 
 static void finalize_after_success(int status, void *unused) {
     (void)unused;
-    if (status == 0) fsh_finalize("exit");
+    if (status != 0 || fsh_is_ending() || fsh_is_forked_child()) return;
+    if (fsh_gpu_has_started()) /* its driver has shut down by now, so only wait for the others */
+        fsh_world_sync("exit");
+    else
+        fsh_finalize("exit");
 }
 
 void fsh_finalize_at_exit(void) { on_exit(finalize_after_success, NULL); }

@@ -47,8 +47,8 @@ void fsh_watch_for_leaving(void) {
     pthread_atfork(NULL, NULL, leave_the_job_to_the_parent);
 }
 
+/* Skips the remaining destructors, since the library's threads still use those libraries. */
 static _Noreturn void leave_at_once(void) {
-    fsh_lifelines_depart(exit_status);
     fflush(NULL);
     _exit(exit_status);
 }
@@ -65,26 +65,34 @@ static void await_the_others(void) {
     fsh_end_job(exit_status ? exit_status : 1);
 }
 
+/* All PEs are leaving. The network's thread must not run while UCX is unloaded; but stopping it may
+ * call CUDA, or pull it from under a thread that a failing program has left running. */
+static void part(void) {
+    bool may_stop_network = exit_status == 0 && !fsh_gpu_has_started();
+    if (may_stop_network) {
+        fsh_net_quiet("exit");
+        fsh_bootstrap_barrier();
+        fsh_net_stop();
+    }
+    fsh_lifelines_vote("exit", true, true);
+    fsh_lifelines_close();
+    fsh_pmix_disconnect();
+    if (!may_stop_network && fsh_job.n_nodes > 1) leave_at_once();
+}
+
 /* A destructor, since the program's exit handlers and static objects may still call finalize. By
  * now the CUDA driver may have shut down, so nothing here calls it. */
 __attribute__((destructor)) static void leave(void) {
     if (!is_watching || is_forked_child) return;
     if (fsh_is_ending()) {
         fsh_claim_ending();
-        leave_at_once(); /* the library's threads still run, so no other library may be unloaded */
+        fsh_lifelines_depart(exit_status);
+        leave_at_once();
     }
     if (fsh_job.n_pes) {
         await_the_others();
-        if (fsh_gpu_has_started()) {
-            fsh_lifelines_vote("exit", true, true);
-            fsh_pmix_disconnect();
-            fflush(NULL);
-            _exit(exit_status);
-        }
-        fsh_net_quiet("exit");
-        fsh_bootstrap_barrier();
-        fsh_net_stop();
-        fsh_bootstrap_stop("exit");
+        part();
+    } else {
+        fsh_pmix_disconnect();
     }
-    fsh_pmix_disconnect();
 }

@@ -92,7 +92,7 @@ static bool serve_allgather(const struct registrar *registrar) {
 
 static void dismiss(struct registrar *registrar) {
     fsh_door_close(&registrar->door);
-    for (int pe = 0; pe < registrar->n_pes; pe++) fsh_close(&registrar->sockets[pe]);
+    for (int pe = 0; pe < registrar->n_pes; pe++) fsh_hang_up(&registrar->sockets[pe]);
     free(registrar->sockets);
     free(registrar);
 }
@@ -141,7 +141,7 @@ static bool allgather(const void *mine, void *all, size_t bytes) {
                       "is wrong, or another PE failed");
 }
 
-static void hang_up(void) { fsh_close(&to_registrar); }
+static void release(void) { fsh_hang_up(&to_registrar); }
 
 bool fsh_unique_id_channel(struct fsh_channel *channel, const void *public_id, int my_pe,
                            int n_pes) {
@@ -159,6 +159,6 @@ bool fsh_unique_id_channel(struct fsh_channel *channel, const void *public_id, i
                           fsh_address_text(&id.address), strerror(errno));
     job_size = n_pes;
     *channel = (struct fsh_channel){
-        .my_pe = my_pe, .n_pes = n_pes, .allgather = allgather, .release = hang_up};
+        .my_pe = my_pe, .n_pes = n_pes, .allgather = allgather, .release = release};
     return true;
 }

@@ -45,6 +45,7 @@ exec ip netns exec "$host" unshare --uts --ipc --mount \
     sh -c "hostname $host && mount -t tmpfs none /dev/shm && $*"
 SHELL
     chmod +x remote_shell
+    export FARSHMEM_INTERFACE=wire
     export UCX_NET_DEVICES=wire OMPI_MCA_oob_tcp_if_include=wire OMPI_MCA_btl_tcp_if_include=wire
     eventually 5 wire_is_up
 }

@@ -130,6 +130,7 @@ class Machine:
             "OSHRUN": str(self.build_dir / "bin/oshrun"),
             "PATH": f"{self.build_dir}/bin:{os.environ['PATH']}",
             # All traffic stays on this machine.
+            "FARSHMEM_INTERFACE": "lo",
             "UCX_NET_DEVICES": "lo",
             "OMPI_MCA_oob_tcp_if_include": "lo",
             "OMPI_MCA_btl_tcp_if_include": "lo",

@@ -54,8 +54,8 @@ bool fsh_door_open_tcp(struct fsh_door *door) {
 }
 
 void fsh_door_close(struct fsh_door *door) {
-    fsh_close(&door->unix_listener);
-    fsh_close(&door->tcp_listener);
+    fsh_hang_up(&door->unix_listener);
+    fsh_hang_up(&door->tcp_listener);
     while (door->n_callers) fsh_close(&door->callers[--door->n_callers].socket);
 }
 

@@ -57,3 +57,8 @@ void fsh_close(int *descriptor) {
     *descriptor = -1;
     errno = saved_errno;
 }
+
+void fsh_hang_up(int *socket) {
+    if (*socket >= 0) shutdown(*socket, SHUT_RDWR);
+    fsh_close(socket);
+}

@@ -18,5 +18,8 @@ bool fsh_poll_until(struct pollfd *watched, size_t count, uint64_t deadline);
 bool fsh_send(int socket, const void *data, size_t bytes);
 bool fsh_receive(int socket, void *data, size_t bytes, uint64_t deadline);
 
+/* The same as fsh_close, and effective even if a forked child holds a copy of the socket. */
+void fsh_hang_up(int *socket);
+
 /* Closes `*descriptor` unless it is -1, and sets it to -1. Keeps errno. */
 void fsh_close(int *descriptor);

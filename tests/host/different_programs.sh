@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# PEs whose static data differs would overwrite the wrong variables, so init refuses them.
+# shellcheck source=tests/support/script.sh
+source "$SOURCE_DIR/tests/support/script.sh"
+cat >either <<'SHELL'
+#!/bin/sh
+[ "$PMIX_RANK" = 0 ] && exec "$BUILD_DIR/tests/host/life_cycle" rounds
+exec "$BUILD_DIR/tests/host/leaving" returns
+SHELL
+chmod +x either
+ends_with 1 timeout 20 oshrun -n 2 ./either
+said "PE 0 has static_data_bytes=[0-9]+, but PE 1 has static_data_bytes=[0-9]+"

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# A program that starts the library from MPI communicators.
+# needs: MPI UCX
+# test: env=FARSHMEM_PES_PER_NODE=2
+# shellcheck source=tests/support/script.sh
+source "$SOURCE_DIR/tests/support/script.sh"
+need mpirun
+ends_with 0 timeout 40 mpirun --oversubscribe --mca btl self,vader -n 3 \
+    "$BUILD_DIR/tests/launchers/from_mpi"
+said "MPI is not running"
+said "the communicator is MPI_COMM_NULL"
