@@ -125,8 +125,9 @@ static void drop_snapshot(void) {
 static void adopt_snapshot(void) {
     if (file < 0) return;
     size_t bytes = mapped_bytes();
+    /* UCX patches the C library's mremap, with one that ignores the last argument. */
     if (snapshot == MAP_FAILED ||
-        mremap(snapshot, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, base()) == MAP_FAILED) {
+        syscall(SYS_mremap, snapshot, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, base()) == -1) {
         fsh_report("fork", "there is no memory for the child's copy of the static data");
         _exit(1);
     }

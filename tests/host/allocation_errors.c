@@ -40,9 +40,11 @@ static void different_heaps(void) {
 
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {
-        SCENARIO(double_free),          SCENARIO(inner_pointer),    SCENARIO(private_pointer),
-        SCENARIO(odd_alignment),        SCENARIO(after_finalize),   SCENARIO(different_sizes),
-        SCENARIO(different_alignments), SCENARIO(different_blocks), SCENARIO(different_heaps), {0}};
+        SCENARIO(double_free),          SCENARIO(inner_pointer),
+        SCENARIO(private_pointer),      SCENARIO(odd_alignment),
+        SCENARIO(after_finalize),       SCENARIO(different_sizes),
+        SCENARIO(different_alignments), SCENARIO(different_blocks),
+        SCENARIO(different_heaps),      {0}};
     shmem_init();
     play_scenario(scenarios, argc, argv);
     shmem_finalize();

@@ -79,10 +79,14 @@ static void no_descriptor_at_init(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scenario scenarios[] = {
-        SCENARIO(no_descriptor), SCENARIO(one_descriptor), SCENARIO(no_host_memory),
-        SCENARIO(more_than_the_node_has), SCENARIO(no_descriptor_for_the_gpu),
-        SCENARIO(no_gpu_memory), SCENARIO(no_descriptor_at_init), {0}};
+    static const struct scenario scenarios[] = {SCENARIO(no_descriptor),
+                                                SCENARIO(one_descriptor),
+                                                SCENARIO(no_host_memory),
+                                                SCENARIO(more_than_the_node_has),
+                                                SCENARIO(no_descriptor_for_the_gpu),
+                                                SCENARIO(no_gpu_memory),
+                                                SCENARIO(no_descriptor_at_init),
+                                                {0}};
     shmem_init();
     shmem_free(shmem_malloc(8)); /* makes the network's connections */
     play_scenario(scenarios, argc, argv);

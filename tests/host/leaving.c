@@ -36,9 +36,14 @@ static void killed_but_survived_by_a_child(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scenario scenarios[] = {
-        SCENARIO(exit_0), SCENARIO(exit_7), SCENARIO(killed), SCENARIO(vanishes), SCENARIO(fails),
-        SCENARIO(returns), SCENARIO(killed_but_survived_by_a_child), {0}};
+    static const struct scenario scenarios[] = {SCENARIO(exit_0),
+                                                SCENARIO(exit_7),
+                                                SCENARIO(killed),
+                                                SCENARIO(vanishes),
+                                                SCENARIO(fails),
+                                                SCENARIO(returns),
+                                                SCENARIO(killed_but_survived_by_a_child),
+                                                {0}};
     static long never;
     shmem_init();
     int me = shmem_my_pe();

@@ -173,8 +173,8 @@ static void fork_a_writer(void) {
 }
 
 static void side_effects(void) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV,
-                                  SIGPIPE, SIGTERM, SIGUSR1, SIGALRM};
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGILL,  SIGABRT, SIGBUS, SIGFPE,
+                                  SIGSEGV, SIGPIPE, SIGTERM, SIGUSR1, SIGALRM};
     enum { COUNT = sizeof numbers / sizeof *numbers };
     for (int i = 0; i < COUNT; i++) signal(numbers[i], on_signal);
     far_apart[1 << 19] = 12;
@@ -190,10 +190,16 @@ static void side_effects(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct scenario scenarios[] = {
-        SCENARIO(rounds), SCENARIO(nested), SCENARIO(queries), SCENARIO(no_finalize),
-        SCENARIO(implicit_finalize), SCENARIO(finalize_in_exit_handler), SCENARIO(nvshmem_names),
-        SCENARIO(second_thread), SCENARIO(side_effects), {0}};
+    static const struct scenario scenarios[] = {SCENARIO(rounds),
+                                                SCENARIO(nested),
+                                                SCENARIO(queries),
+                                                SCENARIO(no_finalize),
+                                                SCENARIO(implicit_finalize),
+                                                SCENARIO(finalize_in_exit_handler),
+                                                SCENARIO(nvshmem_names),
+                                                SCENARIO(second_thread),
+                                                SCENARIO(side_effects),
+                                                {0}};
     play_scenario(scenarios, argc, argv);
     return 0;
 }

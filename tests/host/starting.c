@@ -73,11 +73,11 @@ static void unique_id(void) {
 static struct table {
     pthread_barrier_t barrier;
     char bytes[1 << 16];
-} *table;
+} * table;
 
 static int gather_at_table(const void *mine, void *all, size_t bytes, void *pe) {
     EXPECT(bytes * PES <= sizeof table->bytes);
-    memcpy(table->bytes + (size_t)*(int *)pe * bytes, mine, bytes);
+    memcpy(table->bytes + (size_t) * (int *)pe * bytes, mine, bytes);
     pthread_barrier_wait(&table->barrier);
     memcpy(all, table->bytes, bytes * PES);
     pthread_barrier_wait(&table->barrier);
@@ -228,10 +228,13 @@ static void global_exit(void) {
 
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {
-        SCENARIO(unique_id), SCENARIO(allgather), SCENARIO(other_pes_each_time),
-        SCENARIO(nvshmem_names), SCENARIO(wrong_secret), SCENARIO(used_id), SCENARIO(same_rank),
-        SCENARIO(absent_pe), SCENARIO(bad_arguments), SCENARIO(different_settings),
-        SCENARIO(one_bad_setting), SCENARIO(death), SCENARIO(global_exit), {0}};
+        SCENARIO(unique_id),           SCENARIO(allgather),
+        SCENARIO(other_pes_each_time), SCENARIO(nvshmem_names),
+        SCENARIO(wrong_secret),        SCENARIO(used_id),
+        SCENARIO(same_rank),           SCENARIO(absent_pe),
+        SCENARIO(bad_arguments),       SCENARIO(different_settings),
+        SCENARIO(one_bad_setting),     SCENARIO(death),
+        SCENARIO(global_exit),         {0}};
     play_scenario(scenarios, argc, argv);
     return 0;
 }

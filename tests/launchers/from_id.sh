@@ -7,6 +7,8 @@ isolate "$@"
 make_two_hosts
 program=$BUILD_DIR/tests/launchers/from_id
 
+trap 'tail -v left right' EXIT
+
 start_pair() {
     rm -f id
     "$program" 0 id "$1" >left 2>&1 &

@@ -8,7 +8,8 @@ struct scenario {
     void (*play)(void);
 };
 
-#define SCENARIO(function) {#function, function}
+#define SCENARIO(function)                                                                         \
+    { #function, function }
 
 /* `scenarios` ends with an empty entry. */
 static inline void play_scenario(const struct scenario *scenarios, int argc, char **argv) {
