@@ -20,7 +20,10 @@ class Case:
     is_kernel: bool = False
 
 
-def _type(element: Element) -> str:
+def _type(function: Function) -> str:
+    element = function.element
+    if "(long *ivar" in function.routine.signature:
+        return "INTEGER(long)"
     if not element.tag:
         return f"BITS({8 * (element.known_width or 8)})"
     if element.is_integer:
@@ -57,7 +60,7 @@ def _row(case: Case, number: int) -> str:
     has_context = str(function.form is Form.CONTEXT).lower()
     return (
         f'    {{"{function.name}", "{function.routine.stem.format("")}", '
-        f"{_type(function.element)}, {has_context}, {threads}, call_{number}}},"
+        f"{_type(function)}, {has_context}, {threads}, call_{number}}},"
     )
 
 
@@ -71,7 +74,7 @@ def _program(purpose: str, runs: list[str], cases: list[Case], always: int | Non
     return source(
         purpose,
         [
-            *(f"// test: {run} env=FARSHMEM_TIMEOUT=30" for run in runs),
+            *(f"// test: {run} env=FARSHMEM_TIMEOUT=20" for run in runs),
             *(["#include <cuda_bf16.h>", "#include <cuda_fp16.h>"] if cases[0].is_kernel else []),
             f'#include "support/typed/{runner}.{"cuh" if cases[0].is_kernel else "h"}"',
             "",

@@ -8,7 +8,7 @@ need cc nm
 public='\b(p?(shmemx?_\w+|start_pes|_my_pe|_num_pes|shmalloc|shfree|shrealloc|shmemalign)|nvshmemx?_\w+)'
 
 called_in() {
-    grep -ohP "$public(?=\)?\()" "$@" | sort -u
+    grep -ohP "$public(?<!_t)(?=\)?\()" "$@" | sort -u
 }
 
 none() {

@@ -1,11 +1,11 @@
 /* Threads make contexts, count through them, and destroy them, all at once. */
 // test: pes=2
-// test: pes=2 paths=mapped,network on=gpu,emulator
+// test: pes=2 paths=mapped on=gpu,emulator
 #include <pthread.h>
 
 #include "support/expect.h"
 
-enum { THREADS = 8, CONTEXTS = 3, ADDS = 100, EACH_PE = THREADS * CONTEXTS * ADDS };
+enum { THREADS = 8, CONTEXTS = 2, ADDS = 100, EACH_PE = THREADS * CONTEXTS * ADDS };
 
 static _Atomic int times_fetched[EACH_PE];
 

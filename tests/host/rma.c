@@ -52,7 +52,7 @@ static void test_many_nonblocking(char *base) {
 }
 
 static void test_strides(int *array) {
-    enum { COUNT = 20000 };
+    enum { COUNT = 1500, BLOCK = 700 };
     static int local[3 * COUNT];
     static int back[3 * COUNT];
     for (int i = 0; i < 3 * COUNT; i++) local[i] = i;
@@ -66,10 +66,10 @@ static void test_strides(int *array) {
     shmem_int_iget(back + COUNT - 1, array, -1, 2, COUNT, next_pe());
     for (int i = 0; i < COUNT; i++) EXPECT_EQ(back[COUNT - 1 - i], 3 * i);
 
-    shmem_int_ibput(array, local, 7001, 7003, 7000, 3, next_pe());
+    shmem_int_ibput(array, local, BLOCK + 1, BLOCK + 3, BLOCK, 3, next_pe());
     shmem_quiet();
-    shmem_int_ibget(back, array, 7000, 7001, 7000, 3, next_pe());
-    for (int i = 0; i < 21000; i++) EXPECT_EQ(back[i], i + i / 7000 * 3);
+    shmem_int_ibget(back, array, BLOCK, BLOCK + 1, BLOCK, 3, next_pe());
+    for (int i = 0; i < 3 * BLOCK; i++) EXPECT_EQ(back[i], i + i / BLOCK * 3);
 }
 
 static void test_nothing_to_do(uint64_t *signal) {

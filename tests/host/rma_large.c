@@ -1,5 +1,7 @@
 /* Offsets, strides and lengths around 2 and 4 GiB, where 32-bit arithmetic would wrap. */
-// test: pes=2 paths=mapped,network alone=yes
+// test: pes=2 paths=mapped args=offsets
+// test: pes=2 paths=network args=lengths alone=yes
+// test: pes=2 paths=mapped,network args=gpu-heap alone=yes on=gpu
 #include <sys/mman.h>
 
 #include "support/expect.h"
@@ -10,6 +12,8 @@ static const size_t BYTES = (4UL << 30) + 4096;
 static void test_offsets(char *block) {
     const char across[] = "across the line";
     char back[sizeof across];
+    shmem_long_p((long *)(block + 64), 0, 1);
+    shmem_quiet();
     for (size_t line = 2 * GIB; line <= 4 * GIB; line += 2 * GIB) {
         shmem_putmem(block + line - 8, across, sizeof across, 1);
         shmem_long_atomic_set((long *)(block + line + 64), (long)line, 1);
@@ -32,6 +36,7 @@ static void test_length(char *block) {
     madvise(source, BYTES, MADV_HUGEPAGE);
     for (int i = 0; i < 6; i++) source[marks[i]] = (char)(1 + i);
     source[BYTES - 1] = 99;
+    shmem_char_p(block + BYTES - 1, 0, 1);
     shmem_putmem(block, source, BYTES - 1, 1);
     shmem_quiet();
     for (int i = 0; i < 6; i++) EXPECT_EQ(shmem_char_g(block + marks[i], 1), 1 + i);
@@ -39,12 +44,13 @@ static void test_length(char *block) {
     munmap(source, BYTES);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    EXPECT(argc == 2);
     shmem_init();
-    char *block = shmem_malloc(BYTES);
+    char *block = strcmp(argv[1], "gpu-heap") == 0 ? shmemx_gpu_malloc(BYTES) : shmem_malloc(BYTES);
     if (block && shmem_my_pe() == 0) {
         test_offsets(block);
-        test_length(block);
+        if (strcmp(argv[1], "offsets") != 0) test_length(block);
     }
     if (!block) puts("no room for 4 GiB on each PE");
     shmem_finalize();
