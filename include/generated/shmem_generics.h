@@ -1102,43 +1102,67 @@
     double *: shmem_double_fetch, const double *: shmem_double_fetch, \
     int *: shmem_int_fetch, const int *: shmem_int_fetch, \
     long *: shmem_long_fetch, const long *: shmem_long_fetch, \
-    long long *: shmem_longlong_fetch, const long long *: shmem_longlong_fetch)(__VA_ARGS__)
+    long long *: shmem_longlong_fetch, const long long *: shmem_longlong_fetch, \
+    unsigned int *: shmem_uint_fetch, const unsigned int *: shmem_uint_fetch, \
+    unsigned long *: shmem_ulong_fetch, const unsigned long *: shmem_ulong_fetch, \
+    unsigned long long *: shmem_ulonglong_fetch, const unsigned long long *: shmem_ulonglong_fetch)(__VA_ARGS__)
 
 #define shmem_set(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     float *: shmem_float_set, \
     double *: shmem_double_set, \
     int *: shmem_int_set, \
     long *: shmem_long_set, \
-    long long *: shmem_longlong_set)(__VA_ARGS__)
+    long long *: shmem_longlong_set, \
+    unsigned int *: shmem_uint_set, \
+    unsigned long *: shmem_ulong_set, \
+    unsigned long long *: shmem_ulonglong_set)(__VA_ARGS__)
 
 #define shmem_swap(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     float *: shmem_float_swap, \
     double *: shmem_double_swap, \
     int *: shmem_int_swap, \
     long *: shmem_long_swap, \
-    long long *: shmem_longlong_swap)(__VA_ARGS__)
+    long long *: shmem_longlong_swap, \
+    unsigned int *: shmem_uint_swap, \
+    unsigned long *: shmem_ulong_swap, \
+    unsigned long long *: shmem_ulonglong_swap)(__VA_ARGS__)
 
 #define shmem_cswap(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     int *: shmem_int_cswap, \
     long *: shmem_long_cswap, \
-    long long *: shmem_longlong_cswap)(__VA_ARGS__)
+    long long *: shmem_longlong_cswap, \
+    unsigned int *: shmem_uint_cswap, \
+    unsigned long *: shmem_ulong_cswap, \
+    unsigned long long *: shmem_ulonglong_cswap)(__VA_ARGS__)
 
 #define shmem_inc(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     int *: shmem_int_inc, \
     long *: shmem_long_inc, \
-    long long *: shmem_longlong_inc)(__VA_ARGS__)
+    long long *: shmem_longlong_inc, \
+    unsigned int *: shmem_uint_inc, \
+    unsigned long *: shmem_ulong_inc, \
+    unsigned long long *: shmem_ulonglong_inc)(__VA_ARGS__)
 
 #define shmem_finc(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     int *: shmem_int_finc, \
     long *: shmem_long_finc, \
-    long long *: shmem_longlong_finc)(__VA_ARGS__)
+    long long *: shmem_longlong_finc, \
+    unsigned int *: shmem_uint_finc, \
+    unsigned long *: shmem_ulong_finc, \
+    unsigned long long *: shmem_ulonglong_finc)(__VA_ARGS__)
 
 #define shmem_add(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     int *: shmem_int_add, \
     long *: shmem_long_add, \
-    long long *: shmem_longlong_add)(__VA_ARGS__)
+    long long *: shmem_longlong_add, \
+    unsigned int *: shmem_uint_add, \
+    unsigned long *: shmem_ulong_add, \
+    unsigned long long *: shmem_ulonglong_add)(__VA_ARGS__)
 
 #define shmem_fadd(...) _Generic(FARSHMEM_FIRST(__VA_ARGS__, 0), \
     int *: shmem_int_fadd, \
     long *: shmem_long_fadd, \
-    long long *: shmem_longlong_fadd)(__VA_ARGS__)
+    long long *: shmem_longlong_fadd, \
+    unsigned int *: shmem_uint_fadd, \
+    unsigned long *: shmem_ulong_fadd, \
+    unsigned long long *: shmem_ulonglong_fadd)(__VA_ARGS__)

@@ -1063,6 +1063,9 @@ template <int = 0> inline double shmem_fetch(const double *source, int pe) { ret
 template <int = 0> inline int shmem_fetch(const int *source, int pe) { return shmem_int_fetch(source, pe); }
 template <int = 0> inline long shmem_fetch(const long *source, int pe) { return shmem_long_fetch(source, pe); }
 template <int = 0> inline long long shmem_fetch(const long long *source, int pe) { return shmem_longlong_fetch(source, pe); }
+template <int = 0> inline unsigned int shmem_fetch(const unsigned int *source, int pe) { return shmem_uint_fetch(source, pe); }
+template <int = 0> inline unsigned long shmem_fetch(const unsigned long *source, int pe) { return shmem_ulong_fetch(source, pe); }
+template <int = 0> inline unsigned long long shmem_fetch(const unsigned long long *source, int pe) { return shmem_ulonglong_fetch(source, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
@@ -1071,6 +1074,9 @@ template <int = 0> inline void shmem_set(double *dest, double value, int pe) { s
 template <int = 0> inline void shmem_set(int *dest, int value, int pe) { shmem_int_set(dest, value, pe); }
 template <int = 0> inline void shmem_set(long *dest, long value, int pe) { shmem_long_set(dest, value, pe); }
 template <int = 0> inline void shmem_set(long long *dest, long long value, int pe) { shmem_longlong_set(dest, value, pe); }
+template <int = 0> inline void shmem_set(unsigned int *dest, unsigned int value, int pe) { shmem_uint_set(dest, value, pe); }
+template <int = 0> inline void shmem_set(unsigned long *dest, unsigned long value, int pe) { shmem_ulong_set(dest, value, pe); }
+template <int = 0> inline void shmem_set(unsigned long long *dest, unsigned long long value, int pe) { shmem_ulonglong_set(dest, value, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
@@ -1079,34 +1085,52 @@ template <int = 0> inline double shmem_swap(double *dest, double value, int pe) 
 template <int = 0> inline int shmem_swap(int *dest, int value, int pe) { return shmem_int_swap(dest, value, pe); }
 template <int = 0> inline long shmem_swap(long *dest, long value, int pe) { return shmem_long_swap(dest, value, pe); }
 template <int = 0> inline long long shmem_swap(long long *dest, long long value, int pe) { return shmem_longlong_swap(dest, value, pe); }
+template <int = 0> inline unsigned int shmem_swap(unsigned int *dest, unsigned int value, int pe) { return shmem_uint_swap(dest, value, pe); }
+template <int = 0> inline unsigned long shmem_swap(unsigned long *dest, unsigned long value, int pe) { return shmem_ulong_swap(dest, value, pe); }
+template <int = 0> inline unsigned long long shmem_swap(unsigned long long *dest, unsigned long long value, int pe) { return shmem_ulonglong_swap(dest, value, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
 template <int = 0> inline int shmem_cswap(int *dest, int cond, int value, int pe) { return shmem_int_cswap(dest, cond, value, pe); }
 template <int = 0> inline long shmem_cswap(long *dest, long cond, long value, int pe) { return shmem_long_cswap(dest, cond, value, pe); }
 template <int = 0> inline long long shmem_cswap(long long *dest, long long cond, long long value, int pe) { return shmem_longlong_cswap(dest, cond, value, pe); }
+template <int = 0> inline unsigned int shmem_cswap(unsigned int *dest, unsigned int cond, unsigned int value, int pe) { return shmem_uint_cswap(dest, cond, value, pe); }
+template <int = 0> inline unsigned long shmem_cswap(unsigned long *dest, unsigned long cond, unsigned long value, int pe) { return shmem_ulong_cswap(dest, cond, value, pe); }
+template <int = 0> inline unsigned long long shmem_cswap(unsigned long long *dest, unsigned long long cond, unsigned long long value, int pe) { return shmem_ulonglong_cswap(dest, cond, value, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
 template <int = 0> inline void shmem_inc(int *dest, int pe) { shmem_int_inc(dest, pe); }
 template <int = 0> inline void shmem_inc(long *dest, int pe) { shmem_long_inc(dest, pe); }
 template <int = 0> inline void shmem_inc(long long *dest, int pe) { shmem_longlong_inc(dest, pe); }
+template <int = 0> inline void shmem_inc(unsigned int *dest, int pe) { shmem_uint_inc(dest, pe); }
+template <int = 0> inline void shmem_inc(unsigned long *dest, int pe) { shmem_ulong_inc(dest, pe); }
+template <int = 0> inline void shmem_inc(unsigned long long *dest, int pe) { shmem_ulonglong_inc(dest, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
 template <int = 0> inline int shmem_finc(int *dest, int pe) { return shmem_int_finc(dest, pe); }
 template <int = 0> inline long shmem_finc(long *dest, int pe) { return shmem_long_finc(dest, pe); }
 template <int = 0> inline long long shmem_finc(long long *dest, int pe) { return shmem_longlong_finc(dest, pe); }
+template <int = 0> inline unsigned int shmem_finc(unsigned int *dest, int pe) { return shmem_uint_finc(dest, pe); }
+template <int = 0> inline unsigned long shmem_finc(unsigned long *dest, int pe) { return shmem_ulong_finc(dest, pe); }
+template <int = 0> inline unsigned long long shmem_finc(unsigned long long *dest, int pe) { return shmem_ulonglong_finc(dest, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
 template <int = 0> inline void shmem_add(int *dest, int value, int pe) { shmem_int_add(dest, value, pe); }
 template <int = 0> inline void shmem_add(long *dest, long value, int pe) { shmem_long_add(dest, value, pe); }
 template <int = 0> inline void shmem_add(long long *dest, long long value, int pe) { shmem_longlong_add(dest, value, pe); }
+template <int = 0> inline void shmem_add(unsigned int *dest, unsigned int value, int pe) { shmem_uint_add(dest, value, pe); }
+template <int = 0> inline void shmem_add(unsigned long *dest, unsigned long value, int pe) { shmem_ulong_add(dest, value, pe); }
+template <int = 0> inline void shmem_add(unsigned long long *dest, unsigned long long value, int pe) { shmem_ulonglong_add(dest, value, pe); }
 #endif
 
 #if FARSHMEM_HAS_HOST
 template <int = 0> inline int shmem_fadd(int *dest, int value, int pe) { return shmem_int_fadd(dest, value, pe); }
 template <int = 0> inline long shmem_fadd(long *dest, long value, int pe) { return shmem_long_fadd(dest, value, pe); }
 template <int = 0> inline long long shmem_fadd(long long *dest, long long value, int pe) { return shmem_longlong_fadd(dest, value, pe); }
+template <int = 0> inline unsigned int shmem_fadd(unsigned int *dest, unsigned int value, int pe) { return shmem_uint_fadd(dest, value, pe); }
+template <int = 0> inline unsigned long shmem_fadd(unsigned long *dest, unsigned long value, int pe) { return shmem_ulong_fadd(dest, value, pe); }
+template <int = 0> inline unsigned long long shmem_fadd(unsigned long long *dest, unsigned long long value, int pe) { return shmem_ulonglong_fadd(dest, value, pe); }
 #endif

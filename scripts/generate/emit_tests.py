@@ -9,7 +9,8 @@ from model import Form, Function, Topic
 from text import Files, guarded, source
 
 # The fields of `struct call` that serve for more than one parameter name.
-FIELDS = {"ivar": "ivars", "nreduce": "nelems"}
+FIELDS = {"ivar": "ivars", "nreduce": "nelems", "bytes": "nelems"}
+FIXED_ARGUMENTS = {"stream": "NULL", "buffer": "shared_buffer()", "buffer_bytes": "BUFFER_BYTES"}
 TYPED_TOPICS = ("rma", "signals", "atomics", "waits", "collectives", "reductions", "deprecated")
 
 
@@ -24,6 +25,8 @@ def _type(function: Function) -> str:
     element = function.element
     if "(long *ivar" in function.routine.signature:
         return "INTEGER(long)"
+    if "bulk" in function.name:
+        return "BITS(8)"
     if not element.tag:
         return f"BITS({8 * (element.known_width or 8)})"
     if element.is_integer:
@@ -36,8 +39,8 @@ def _type(function: Function) -> str:
 def _argument(parameter: str) -> str:
     name = re.split(r"[ *]", parameter)[-1]
     declared, field = parameter.removesuffix(name).strip(), f"c->{FIELDS.get(name, name)}"
-    if name == "stream":
-        return "NULL"
+    if name in FIXED_ARGUMENTS:
+        return FIXED_ARGUMENTS[name]
     if name in ("value", "cond", "cmp_value"):
         return f"AS({declared}, {field})"
     needs_cast = "*" in declared or name == "nreduce"
@@ -107,7 +110,7 @@ def typed_tests(topics: tuple[Topic, ...]) -> Files:
         routine
         for topic in topics
         for routine in topic.routines
-        if topic.name in TYPED_TOPICS and routine.prefix and "bulk" not in routine.stem
+        if topic.name in TYPED_TOPICS and routine.prefix
     ]
     functions = [function for routine in routines for function in routine.functions()]
     on_host = [Case(f, f"({f.name})") for f in functions if f.on_host and not f.is_gpu_form]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from elements import BITWISE_AMO, EXTENDED_AMO, STANDARD_AMO, Elements, named
+from elements import BITWISE_AMO, EXTENDED_AMO, STANDARD_AMO, Elements
 from model import Routine, Topic
 
 
@@ -89,12 +89,11 @@ ATOMICS = Topic(
 
 
 def _old_name(routine: Routine, name: str) -> Routine:
-    old_types = named("int long longlong float double")
+    """The standard asks for only five types, but programs use the others too."""
     return replace(
         routine,
         signature=routine.signature.replace(routine.stem, name),
         doc=f"Use shmem_{routine.stem}.",
-        elements=tuple(element for element in routine.elements if element in old_types),
         kernel="",
         has_context=False,
         in_nvshmem=False,

@@ -911,31 +911,55 @@ static void call_904(struct call *c) { AS(double, c->result) = shmem_fetch((cons
 static void call_905(struct call *c) { AS(int, c->result) = shmem_fetch((const int *)c->source, c->pe); }
 static void call_906(struct call *c) { AS(long, c->result) = shmem_fetch((const long *)c->source, c->pe); }
 static void call_907(struct call *c) { AS(long long, c->result) = shmem_fetch((const long long *)c->source, c->pe); }
-static void call_908(struct call *c) { shmem_set((float *)c->dest, AS(float, c->value), c->pe); }
-static void call_909(struct call *c) { shmem_set((double *)c->dest, AS(double, c->value), c->pe); }
-static void call_910(struct call *c) { shmem_set((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_911(struct call *c) { shmem_set((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_912(struct call *c) { shmem_set((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_913(struct call *c) { AS(float, c->result) = shmem_swap((float *)c->dest, AS(float, c->value), c->pe); }
-static void call_914(struct call *c) { AS(double, c->result) = shmem_swap((double *)c->dest, AS(double, c->value), c->pe); }
-static void call_915(struct call *c) { AS(int, c->result) = shmem_swap((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_916(struct call *c) { AS(long, c->result) = shmem_swap((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_917(struct call *c) { AS(long long, c->result) = shmem_swap((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_918(struct call *c) { AS(int, c->result) = shmem_cswap((int *)c->dest, AS(int, c->cond), AS(int, c->value), c->pe); }
-static void call_919(struct call *c) { AS(long, c->result) = shmem_cswap((long *)c->dest, AS(long, c->cond), AS(long, c->value), c->pe); }
-static void call_920(struct call *c) { AS(long long, c->result) = shmem_cswap((long long *)c->dest, AS(long long, c->cond), AS(long long, c->value), c->pe); }
-static void call_921(struct call *c) { shmem_inc((int *)c->dest, c->pe); }
-static void call_922(struct call *c) { shmem_inc((long *)c->dest, c->pe); }
-static void call_923(struct call *c) { shmem_inc((long long *)c->dest, c->pe); }
-static void call_924(struct call *c) { AS(int, c->result) = shmem_finc((int *)c->dest, c->pe); }
-static void call_925(struct call *c) { AS(long, c->result) = shmem_finc((long *)c->dest, c->pe); }
-static void call_926(struct call *c) { AS(long long, c->result) = shmem_finc((long long *)c->dest, c->pe); }
-static void call_927(struct call *c) { shmem_add((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_928(struct call *c) { shmem_add((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_929(struct call *c) { shmem_add((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_930(struct call *c) { AS(int, c->result) = shmem_fadd((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_931(struct call *c) { AS(long, c->result) = shmem_fadd((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_932(struct call *c) { AS(long long, c->result) = shmem_fadd((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_908(struct call *c) { AS(unsigned int, c->result) = shmem_fetch((const unsigned int *)c->source, c->pe); }
+static void call_909(struct call *c) { AS(unsigned long, c->result) = shmem_fetch((const unsigned long *)c->source, c->pe); }
+static void call_910(struct call *c) { AS(unsigned long long, c->result) = shmem_fetch((const unsigned long long *)c->source, c->pe); }
+static void call_911(struct call *c) { shmem_set((float *)c->dest, AS(float, c->value), c->pe); }
+static void call_912(struct call *c) { shmem_set((double *)c->dest, AS(double, c->value), c->pe); }
+static void call_913(struct call *c) { shmem_set((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_914(struct call *c) { shmem_set((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_915(struct call *c) { shmem_set((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_916(struct call *c) { shmem_set((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_917(struct call *c) { shmem_set((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_918(struct call *c) { shmem_set((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_919(struct call *c) { AS(float, c->result) = shmem_swap((float *)c->dest, AS(float, c->value), c->pe); }
+static void call_920(struct call *c) { AS(double, c->result) = shmem_swap((double *)c->dest, AS(double, c->value), c->pe); }
+static void call_921(struct call *c) { AS(int, c->result) = shmem_swap((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_922(struct call *c) { AS(long, c->result) = shmem_swap((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_923(struct call *c) { AS(long long, c->result) = shmem_swap((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_924(struct call *c) { AS(unsigned int, c->result) = shmem_swap((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_925(struct call *c) { AS(unsigned long, c->result) = shmem_swap((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_926(struct call *c) { AS(unsigned long long, c->result) = shmem_swap((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_927(struct call *c) { AS(int, c->result) = shmem_cswap((int *)c->dest, AS(int, c->cond), AS(int, c->value), c->pe); }
+static void call_928(struct call *c) { AS(long, c->result) = shmem_cswap((long *)c->dest, AS(long, c->cond), AS(long, c->value), c->pe); }
+static void call_929(struct call *c) { AS(long long, c->result) = shmem_cswap((long long *)c->dest, AS(long long, c->cond), AS(long long, c->value), c->pe); }
+static void call_930(struct call *c) { AS(unsigned int, c->result) = shmem_cswap((unsigned int *)c->dest, AS(unsigned int, c->cond), AS(unsigned int, c->value), c->pe); }
+static void call_931(struct call *c) { AS(unsigned long, c->result) = shmem_cswap((unsigned long *)c->dest, AS(unsigned long, c->cond), AS(unsigned long, c->value), c->pe); }
+static void call_932(struct call *c) { AS(unsigned long long, c->result) = shmem_cswap((unsigned long long *)c->dest, AS(unsigned long long, c->cond), AS(unsigned long long, c->value), c->pe); }
+static void call_933(struct call *c) { shmem_inc((int *)c->dest, c->pe); }
+static void call_934(struct call *c) { shmem_inc((long *)c->dest, c->pe); }
+static void call_935(struct call *c) { shmem_inc((long long *)c->dest, c->pe); }
+static void call_936(struct call *c) { shmem_inc((unsigned int *)c->dest, c->pe); }
+static void call_937(struct call *c) { shmem_inc((unsigned long *)c->dest, c->pe); }
+static void call_938(struct call *c) { shmem_inc((unsigned long long *)c->dest, c->pe); }
+static void call_939(struct call *c) { AS(int, c->result) = shmem_finc((int *)c->dest, c->pe); }
+static void call_940(struct call *c) { AS(long, c->result) = shmem_finc((long *)c->dest, c->pe); }
+static void call_941(struct call *c) { AS(long long, c->result) = shmem_finc((long long *)c->dest, c->pe); }
+static void call_942(struct call *c) { AS(unsigned int, c->result) = shmem_finc((unsigned int *)c->dest, c->pe); }
+static void call_943(struct call *c) { AS(unsigned long, c->result) = shmem_finc((unsigned long *)c->dest, c->pe); }
+static void call_944(struct call *c) { AS(unsigned long long, c->result) = shmem_finc((unsigned long long *)c->dest, c->pe); }
+static void call_945(struct call *c) { shmem_add((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_946(struct call *c) { shmem_add((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_947(struct call *c) { shmem_add((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_948(struct call *c) { shmem_add((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_949(struct call *c) { shmem_add((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_950(struct call *c) { shmem_add((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_951(struct call *c) { AS(int, c->result) = shmem_fadd((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_952(struct call *c) { AS(long, c->result) = shmem_fadd((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_953(struct call *c) { AS(long long, c->result) = shmem_fadd((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_954(struct call *c) { AS(unsigned int, c->result) = shmem_fadd((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_955(struct call *c) { AS(unsigned long, c->result) = shmem_fadd((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_956(struct call *c) { AS(unsigned long long, c->result) = shmem_fadd((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
 
 static const struct typed_case cases[] = {
     {"shmem_float_p", "p", REAL(FLOAT, sizeof(float)), false, 0, call_0},
@@ -1846,31 +1870,55 @@ static const struct typed_case cases[] = {
     {"shmem_int_fetch", "fetch", INTEGER(int), false, 0, call_905},
     {"shmem_long_fetch", "fetch", INTEGER(long), false, 0, call_906},
     {"shmem_longlong_fetch", "fetch", INTEGER(long long), false, 0, call_907},
-    {"shmem_float_set", "set", REAL(FLOAT, sizeof(float)), false, 0, call_908},
-    {"shmem_double_set", "set", REAL(DOUBLE, sizeof(double)), false, 0, call_909},
-    {"shmem_int_set", "set", INTEGER(int), false, 0, call_910},
-    {"shmem_long_set", "set", INTEGER(long), false, 0, call_911},
-    {"shmem_longlong_set", "set", INTEGER(long long), false, 0, call_912},
-    {"shmem_float_swap", "swap", REAL(FLOAT, sizeof(float)), false, 0, call_913},
-    {"shmem_double_swap", "swap", REAL(DOUBLE, sizeof(double)), false, 0, call_914},
-    {"shmem_int_swap", "swap", INTEGER(int), false, 0, call_915},
-    {"shmem_long_swap", "swap", INTEGER(long), false, 0, call_916},
-    {"shmem_longlong_swap", "swap", INTEGER(long long), false, 0, call_917},
-    {"shmem_int_cswap", "cswap", INTEGER(int), false, 0, call_918},
-    {"shmem_long_cswap", "cswap", INTEGER(long), false, 0, call_919},
-    {"shmem_longlong_cswap", "cswap", INTEGER(long long), false, 0, call_920},
-    {"shmem_int_inc", "inc", INTEGER(int), false, 0, call_921},
-    {"shmem_long_inc", "inc", INTEGER(long), false, 0, call_922},
-    {"shmem_longlong_inc", "inc", INTEGER(long long), false, 0, call_923},
-    {"shmem_int_finc", "finc", INTEGER(int), false, 0, call_924},
-    {"shmem_long_finc", "finc", INTEGER(long), false, 0, call_925},
-    {"shmem_longlong_finc", "finc", INTEGER(long long), false, 0, call_926},
-    {"shmem_int_add", "add", INTEGER(int), false, 0, call_927},
-    {"shmem_long_add", "add", INTEGER(long), false, 0, call_928},
-    {"shmem_longlong_add", "add", INTEGER(long long), false, 0, call_929},
-    {"shmem_int_fadd", "fadd", INTEGER(int), false, 0, call_930},
-    {"shmem_long_fadd", "fadd", INTEGER(long), false, 0, call_931},
-    {"shmem_longlong_fadd", "fadd", INTEGER(long long), false, 0, call_932},
+    {"shmem_uint_fetch", "fetch", INTEGER(unsigned int), false, 0, call_908},
+    {"shmem_ulong_fetch", "fetch", INTEGER(unsigned long), false, 0, call_909},
+    {"shmem_ulonglong_fetch", "fetch", INTEGER(unsigned long long), false, 0, call_910},
+    {"shmem_float_set", "set", REAL(FLOAT, sizeof(float)), false, 0, call_911},
+    {"shmem_double_set", "set", REAL(DOUBLE, sizeof(double)), false, 0, call_912},
+    {"shmem_int_set", "set", INTEGER(int), false, 0, call_913},
+    {"shmem_long_set", "set", INTEGER(long), false, 0, call_914},
+    {"shmem_longlong_set", "set", INTEGER(long long), false, 0, call_915},
+    {"shmem_uint_set", "set", INTEGER(unsigned int), false, 0, call_916},
+    {"shmem_ulong_set", "set", INTEGER(unsigned long), false, 0, call_917},
+    {"shmem_ulonglong_set", "set", INTEGER(unsigned long long), false, 0, call_918},
+    {"shmem_float_swap", "swap", REAL(FLOAT, sizeof(float)), false, 0, call_919},
+    {"shmem_double_swap", "swap", REAL(DOUBLE, sizeof(double)), false, 0, call_920},
+    {"shmem_int_swap", "swap", INTEGER(int), false, 0, call_921},
+    {"shmem_long_swap", "swap", INTEGER(long), false, 0, call_922},
+    {"shmem_longlong_swap", "swap", INTEGER(long long), false, 0, call_923},
+    {"shmem_uint_swap", "swap", INTEGER(unsigned int), false, 0, call_924},
+    {"shmem_ulong_swap", "swap", INTEGER(unsigned long), false, 0, call_925},
+    {"shmem_ulonglong_swap", "swap", INTEGER(unsigned long long), false, 0, call_926},
+    {"shmem_int_cswap", "cswap", INTEGER(int), false, 0, call_927},
+    {"shmem_long_cswap", "cswap", INTEGER(long), false, 0, call_928},
+    {"shmem_longlong_cswap", "cswap", INTEGER(long long), false, 0, call_929},
+    {"shmem_uint_cswap", "cswap", INTEGER(unsigned int), false, 0, call_930},
+    {"shmem_ulong_cswap", "cswap", INTEGER(unsigned long), false, 0, call_931},
+    {"shmem_ulonglong_cswap", "cswap", INTEGER(unsigned long long), false, 0, call_932},
+    {"shmem_int_inc", "inc", INTEGER(int), false, 0, call_933},
+    {"shmem_long_inc", "inc", INTEGER(long), false, 0, call_934},
+    {"shmem_longlong_inc", "inc", INTEGER(long long), false, 0, call_935},
+    {"shmem_uint_inc", "inc", INTEGER(unsigned int), false, 0, call_936},
+    {"shmem_ulong_inc", "inc", INTEGER(unsigned long), false, 0, call_937},
+    {"shmem_ulonglong_inc", "inc", INTEGER(unsigned long long), false, 0, call_938},
+    {"shmem_int_finc", "finc", INTEGER(int), false, 0, call_939},
+    {"shmem_long_finc", "finc", INTEGER(long), false, 0, call_940},
+    {"shmem_longlong_finc", "finc", INTEGER(long long), false, 0, call_941},
+    {"shmem_uint_finc", "finc", INTEGER(unsigned int), false, 0, call_942},
+    {"shmem_ulong_finc", "finc", INTEGER(unsigned long), false, 0, call_943},
+    {"shmem_ulonglong_finc", "finc", INTEGER(unsigned long long), false, 0, call_944},
+    {"shmem_int_add", "add", INTEGER(int), false, 0, call_945},
+    {"shmem_long_add", "add", INTEGER(long), false, 0, call_946},
+    {"shmem_longlong_add", "add", INTEGER(long long), false, 0, call_947},
+    {"shmem_uint_add", "add", INTEGER(unsigned int), false, 0, call_948},
+    {"shmem_ulong_add", "add", INTEGER(unsigned long), false, 0, call_949},
+    {"shmem_ulonglong_add", "add", INTEGER(unsigned long long), false, 0, call_950},
+    {"shmem_int_fadd", "fadd", INTEGER(int), false, 0, call_951},
+    {"shmem_long_fadd", "fadd", INTEGER(long), false, 0, call_952},
+    {"shmem_longlong_fadd", "fadd", INTEGER(long long), false, 0, call_953},
+    {"shmem_uint_fadd", "fadd", INTEGER(unsigned int), false, 0, call_954},
+    {"shmem_ulong_fadd", "fadd", INTEGER(unsigned long), false, 0, call_955},
+    {"shmem_ulonglong_fadd", "fadd", INTEGER(unsigned long long), false, 0, call_956},
 };
 
 int main(void) { return run_on_host(cases, sizeof cases / sizeof *cases); }

@@ -1870,93 +1870,165 @@ static void call_1861(struct call *c) { AS(double, c->result) = (shmem_double_fe
 static void call_1862(struct call *c) { AS(int, c->result) = (shmem_int_fetch)((const int *)c->source, c->pe); }
 static void call_1863(struct call *c) { AS(long, c->result) = (shmem_long_fetch)((const long *)c->source, c->pe); }
 static void call_1864(struct call *c) { AS(long long, c->result) = (shmem_longlong_fetch)((const long long *)c->source, c->pe); }
-static void call_1865(struct call *c) { (shmem_float_set)((float *)c->dest, AS(float, c->value), c->pe); }
-static void call_1866(struct call *c) { (shmem_double_set)((double *)c->dest, AS(double, c->value), c->pe); }
-static void call_1867(struct call *c) { (shmem_int_set)((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_1868(struct call *c) { (shmem_long_set)((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_1869(struct call *c) { (shmem_longlong_set)((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_1870(struct call *c) { AS(float, c->result) = (shmem_float_swap)((float *)c->dest, AS(float, c->value), c->pe); }
-static void call_1871(struct call *c) { AS(double, c->result) = (shmem_double_swap)((double *)c->dest, AS(double, c->value), c->pe); }
-static void call_1872(struct call *c) { AS(int, c->result) = (shmem_int_swap)((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_1873(struct call *c) { AS(long, c->result) = (shmem_long_swap)((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_1874(struct call *c) { AS(long long, c->result) = (shmem_longlong_swap)((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_1875(struct call *c) { AS(int, c->result) = (shmem_int_cswap)((int *)c->dest, AS(int, c->cond), AS(int, c->value), c->pe); }
-static void call_1876(struct call *c) { AS(long, c->result) = (shmem_long_cswap)((long *)c->dest, AS(long, c->cond), AS(long, c->value), c->pe); }
-static void call_1877(struct call *c) { AS(long long, c->result) = (shmem_longlong_cswap)((long long *)c->dest, AS(long long, c->cond), AS(long long, c->value), c->pe); }
-static void call_1878(struct call *c) { (shmem_int_inc)((int *)c->dest, c->pe); }
-static void call_1879(struct call *c) { (shmem_long_inc)((long *)c->dest, c->pe); }
-static void call_1880(struct call *c) { (shmem_longlong_inc)((long long *)c->dest, c->pe); }
-static void call_1881(struct call *c) { AS(int, c->result) = (shmem_int_finc)((int *)c->dest, c->pe); }
-static void call_1882(struct call *c) { AS(long, c->result) = (shmem_long_finc)((long *)c->dest, c->pe); }
-static void call_1883(struct call *c) { AS(long long, c->result) = (shmem_longlong_finc)((long long *)c->dest, c->pe); }
-static void call_1884(struct call *c) { (shmem_int_add)((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_1885(struct call *c) { (shmem_long_add)((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_1886(struct call *c) { (shmem_longlong_add)((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_1887(struct call *c) { AS(int, c->result) = (shmem_int_fadd)((int *)c->dest, AS(int, c->value), c->pe); }
-static void call_1888(struct call *c) { AS(long, c->result) = (shmem_long_fadd)((long *)c->dest, AS(long, c->value), c->pe); }
-static void call_1889(struct call *c) { AS(long long, c->result) = (shmem_longlong_fadd)((long long *)c->dest, AS(long long, c->value), c->pe); }
-static void call_1890(struct call *c) { (shmem_wait_until)((long *)c->ivars, c->cmp, AS(long, c->cmp_value)); }
-static void call_1891(struct call *c) { (shmem_short_wait)((short *)c->ivars, AS(short, c->cmp_value)); }
-static void call_1892(struct call *c) { (shmem_int_wait)((int *)c->ivars, AS(int, c->cmp_value)); }
-static void call_1893(struct call *c) { (shmem_long_wait)((long *)c->ivars, AS(long, c->cmp_value)); }
-static void call_1894(struct call *c) { (shmem_longlong_wait)((long long *)c->ivars, AS(long long, c->cmp_value)); }
-static void call_1895(struct call *c) { (shmem_wait)((long *)c->ivars, AS(long, c->cmp_value)); }
-static void call_1896(struct call *c) { (shmem_barrier)(c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1897(struct call *c) { (shmem_sync)(c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1898(struct call *c) { (shmem_broadcast32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1899(struct call *c) { (shmem_broadcast64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1900(struct call *c) { (shmem_collect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1901(struct call *c) { (shmem_collect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1902(struct call *c) { (shmem_fcollect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1903(struct call *c) { (shmem_fcollect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1904(struct call *c) { (shmem_alltoall32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1905(struct call *c) { (shmem_alltoall64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1906(struct call *c) { (shmem_alltoalls32)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1907(struct call *c) { (shmem_alltoalls64)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
-static void call_1908(struct call *c) { (shmem_short_and_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1909(struct call *c) { (shmem_int_and_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1910(struct call *c) { (shmem_long_and_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1911(struct call *c) { (shmem_longlong_and_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1912(struct call *c) { (shmem_short_or_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1913(struct call *c) { (shmem_int_or_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1914(struct call *c) { (shmem_long_or_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1915(struct call *c) { (shmem_longlong_or_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1916(struct call *c) { (shmem_short_xor_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1917(struct call *c) { (shmem_int_xor_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1918(struct call *c) { (shmem_long_xor_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1919(struct call *c) { (shmem_longlong_xor_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1920(struct call *c) { (shmem_short_max_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1921(struct call *c) { (shmem_int_max_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1922(struct call *c) { (shmem_long_max_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1923(struct call *c) { (shmem_longlong_max_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1924(struct call *c) { (shmem_float_max_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
-static void call_1925(struct call *c) { (shmem_double_max_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
-static void call_1926(struct call *c) { (shmem_longdouble_max_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
-static void call_1927(struct call *c) { (shmem_short_min_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1928(struct call *c) { (shmem_int_min_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1929(struct call *c) { (shmem_long_min_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1930(struct call *c) { (shmem_longlong_min_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1931(struct call *c) { (shmem_float_min_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
-static void call_1932(struct call *c) { (shmem_double_min_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
-static void call_1933(struct call *c) { (shmem_longdouble_min_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
-static void call_1934(struct call *c) { (shmem_short_sum_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1935(struct call *c) { (shmem_int_sum_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1936(struct call *c) { (shmem_long_sum_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1937(struct call *c) { (shmem_longlong_sum_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1938(struct call *c) { (shmem_float_sum_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
-static void call_1939(struct call *c) { (shmem_double_sum_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
-static void call_1940(struct call *c) { (shmem_longdouble_sum_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
-static void call_1941(struct call *c) { (shmem_complexf_sum_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, (long *)c->pSync); }
-static void call_1942(struct call *c) { (shmem_complexd_sum_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, (long *)c->pSync); }
-static void call_1943(struct call *c) { (shmem_short_prod_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
-static void call_1944(struct call *c) { (shmem_int_prod_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
-static void call_1945(struct call *c) { (shmem_long_prod_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
-static void call_1946(struct call *c) { (shmem_longlong_prod_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
-static void call_1947(struct call *c) { (shmem_float_prod_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
-static void call_1948(struct call *c) { (shmem_double_prod_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
-static void call_1949(struct call *c) { (shmem_longdouble_prod_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
-static void call_1950(struct call *c) { (shmem_complexf_prod_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, (long *)c->pSync); }
-static void call_1951(struct call *c) { (shmem_complexd_prod_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_1865(struct call *c) { AS(unsigned int, c->result) = (shmem_uint_fetch)((const unsigned int *)c->source, c->pe); }
+static void call_1866(struct call *c) { AS(unsigned long, c->result) = (shmem_ulong_fetch)((const unsigned long *)c->source, c->pe); }
+static void call_1867(struct call *c) { AS(unsigned long long, c->result) = (shmem_ulonglong_fetch)((const unsigned long long *)c->source, c->pe); }
+static void call_1868(struct call *c) { AS(int32_t, c->result) = (shmem_int32_fetch)((const int32_t *)c->source, c->pe); }
+static void call_1869(struct call *c) { AS(int64_t, c->result) = (shmem_int64_fetch)((const int64_t *)c->source, c->pe); }
+static void call_1870(struct call *c) { AS(uint32_t, c->result) = (shmem_uint32_fetch)((const uint32_t *)c->source, c->pe); }
+static void call_1871(struct call *c) { AS(uint64_t, c->result) = (shmem_uint64_fetch)((const uint64_t *)c->source, c->pe); }
+static void call_1872(struct call *c) { AS(size_t, c->result) = (shmem_size_fetch)((const size_t *)c->source, c->pe); }
+static void call_1873(struct call *c) { AS(ptrdiff_t, c->result) = (shmem_ptrdiff_fetch)((const ptrdiff_t *)c->source, c->pe); }
+static void call_1874(struct call *c) { (shmem_float_set)((float *)c->dest, AS(float, c->value), c->pe); }
+static void call_1875(struct call *c) { (shmem_double_set)((double *)c->dest, AS(double, c->value), c->pe); }
+static void call_1876(struct call *c) { (shmem_int_set)((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_1877(struct call *c) { (shmem_long_set)((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_1878(struct call *c) { (shmem_longlong_set)((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_1879(struct call *c) { (shmem_uint_set)((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_1880(struct call *c) { (shmem_ulong_set)((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_1881(struct call *c) { (shmem_ulonglong_set)((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_1882(struct call *c) { (shmem_int32_set)((int32_t *)c->dest, AS(int32_t, c->value), c->pe); }
+static void call_1883(struct call *c) { (shmem_int64_set)((int64_t *)c->dest, AS(int64_t, c->value), c->pe); }
+static void call_1884(struct call *c) { (shmem_uint32_set)((uint32_t *)c->dest, AS(uint32_t, c->value), c->pe); }
+static void call_1885(struct call *c) { (shmem_uint64_set)((uint64_t *)c->dest, AS(uint64_t, c->value), c->pe); }
+static void call_1886(struct call *c) { (shmem_size_set)((size_t *)c->dest, AS(size_t, c->value), c->pe); }
+static void call_1887(struct call *c) { (shmem_ptrdiff_set)((ptrdiff_t *)c->dest, AS(ptrdiff_t, c->value), c->pe); }
+static void call_1888(struct call *c) { AS(float, c->result) = (shmem_float_swap)((float *)c->dest, AS(float, c->value), c->pe); }
+static void call_1889(struct call *c) { AS(double, c->result) = (shmem_double_swap)((double *)c->dest, AS(double, c->value), c->pe); }
+static void call_1890(struct call *c) { AS(int, c->result) = (shmem_int_swap)((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_1891(struct call *c) { AS(long, c->result) = (shmem_long_swap)((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_1892(struct call *c) { AS(long long, c->result) = (shmem_longlong_swap)((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_1893(struct call *c) { AS(unsigned int, c->result) = (shmem_uint_swap)((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_1894(struct call *c) { AS(unsigned long, c->result) = (shmem_ulong_swap)((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_1895(struct call *c) { AS(unsigned long long, c->result) = (shmem_ulonglong_swap)((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_1896(struct call *c) { AS(int32_t, c->result) = (shmem_int32_swap)((int32_t *)c->dest, AS(int32_t, c->value), c->pe); }
+static void call_1897(struct call *c) { AS(int64_t, c->result) = (shmem_int64_swap)((int64_t *)c->dest, AS(int64_t, c->value), c->pe); }
+static void call_1898(struct call *c) { AS(uint32_t, c->result) = (shmem_uint32_swap)((uint32_t *)c->dest, AS(uint32_t, c->value), c->pe); }
+static void call_1899(struct call *c) { AS(uint64_t, c->result) = (shmem_uint64_swap)((uint64_t *)c->dest, AS(uint64_t, c->value), c->pe); }
+static void call_1900(struct call *c) { AS(size_t, c->result) = (shmem_size_swap)((size_t *)c->dest, AS(size_t, c->value), c->pe); }
+static void call_1901(struct call *c) { AS(ptrdiff_t, c->result) = (shmem_ptrdiff_swap)((ptrdiff_t *)c->dest, AS(ptrdiff_t, c->value), c->pe); }
+static void call_1902(struct call *c) { AS(int, c->result) = (shmem_int_cswap)((int *)c->dest, AS(int, c->cond), AS(int, c->value), c->pe); }
+static void call_1903(struct call *c) { AS(long, c->result) = (shmem_long_cswap)((long *)c->dest, AS(long, c->cond), AS(long, c->value), c->pe); }
+static void call_1904(struct call *c) { AS(long long, c->result) = (shmem_longlong_cswap)((long long *)c->dest, AS(long long, c->cond), AS(long long, c->value), c->pe); }
+static void call_1905(struct call *c) { AS(unsigned int, c->result) = (shmem_uint_cswap)((unsigned int *)c->dest, AS(unsigned int, c->cond), AS(unsigned int, c->value), c->pe); }
+static void call_1906(struct call *c) { AS(unsigned long, c->result) = (shmem_ulong_cswap)((unsigned long *)c->dest, AS(unsigned long, c->cond), AS(unsigned long, c->value), c->pe); }
+static void call_1907(struct call *c) { AS(unsigned long long, c->result) = (shmem_ulonglong_cswap)((unsigned long long *)c->dest, AS(unsigned long long, c->cond), AS(unsigned long long, c->value), c->pe); }
+static void call_1908(struct call *c) { AS(int32_t, c->result) = (shmem_int32_cswap)((int32_t *)c->dest, AS(int32_t, c->cond), AS(int32_t, c->value), c->pe); }
+static void call_1909(struct call *c) { AS(int64_t, c->result) = (shmem_int64_cswap)((int64_t *)c->dest, AS(int64_t, c->cond), AS(int64_t, c->value), c->pe); }
+static void call_1910(struct call *c) { AS(uint32_t, c->result) = (shmem_uint32_cswap)((uint32_t *)c->dest, AS(uint32_t, c->cond), AS(uint32_t, c->value), c->pe); }
+static void call_1911(struct call *c) { AS(uint64_t, c->result) = (shmem_uint64_cswap)((uint64_t *)c->dest, AS(uint64_t, c->cond), AS(uint64_t, c->value), c->pe); }
+static void call_1912(struct call *c) { AS(size_t, c->result) = (shmem_size_cswap)((size_t *)c->dest, AS(size_t, c->cond), AS(size_t, c->value), c->pe); }
+static void call_1913(struct call *c) { AS(ptrdiff_t, c->result) = (shmem_ptrdiff_cswap)((ptrdiff_t *)c->dest, AS(ptrdiff_t, c->cond), AS(ptrdiff_t, c->value), c->pe); }
+static void call_1914(struct call *c) { (shmem_int_inc)((int *)c->dest, c->pe); }
+static void call_1915(struct call *c) { (shmem_long_inc)((long *)c->dest, c->pe); }
+static void call_1916(struct call *c) { (shmem_longlong_inc)((long long *)c->dest, c->pe); }
+static void call_1917(struct call *c) { (shmem_uint_inc)((unsigned int *)c->dest, c->pe); }
+static void call_1918(struct call *c) { (shmem_ulong_inc)((unsigned long *)c->dest, c->pe); }
+static void call_1919(struct call *c) { (shmem_ulonglong_inc)((unsigned long long *)c->dest, c->pe); }
+static void call_1920(struct call *c) { (shmem_int32_inc)((int32_t *)c->dest, c->pe); }
+static void call_1921(struct call *c) { (shmem_int64_inc)((int64_t *)c->dest, c->pe); }
+static void call_1922(struct call *c) { (shmem_uint32_inc)((uint32_t *)c->dest, c->pe); }
+static void call_1923(struct call *c) { (shmem_uint64_inc)((uint64_t *)c->dest, c->pe); }
+static void call_1924(struct call *c) { (shmem_size_inc)((size_t *)c->dest, c->pe); }
+static void call_1925(struct call *c) { (shmem_ptrdiff_inc)((ptrdiff_t *)c->dest, c->pe); }
+static void call_1926(struct call *c) { AS(int, c->result) = (shmem_int_finc)((int *)c->dest, c->pe); }
+static void call_1927(struct call *c) { AS(long, c->result) = (shmem_long_finc)((long *)c->dest, c->pe); }
+static void call_1928(struct call *c) { AS(long long, c->result) = (shmem_longlong_finc)((long long *)c->dest, c->pe); }
+static void call_1929(struct call *c) { AS(unsigned int, c->result) = (shmem_uint_finc)((unsigned int *)c->dest, c->pe); }
+static void call_1930(struct call *c) { AS(unsigned long, c->result) = (shmem_ulong_finc)((unsigned long *)c->dest, c->pe); }
+static void call_1931(struct call *c) { AS(unsigned long long, c->result) = (shmem_ulonglong_finc)((unsigned long long *)c->dest, c->pe); }
+static void call_1932(struct call *c) { AS(int32_t, c->result) = (shmem_int32_finc)((int32_t *)c->dest, c->pe); }
+static void call_1933(struct call *c) { AS(int64_t, c->result) = (shmem_int64_finc)((int64_t *)c->dest, c->pe); }
+static void call_1934(struct call *c) { AS(uint32_t, c->result) = (shmem_uint32_finc)((uint32_t *)c->dest, c->pe); }
+static void call_1935(struct call *c) { AS(uint64_t, c->result) = (shmem_uint64_finc)((uint64_t *)c->dest, c->pe); }
+static void call_1936(struct call *c) { AS(size_t, c->result) = (shmem_size_finc)((size_t *)c->dest, c->pe); }
+static void call_1937(struct call *c) { AS(ptrdiff_t, c->result) = (shmem_ptrdiff_finc)((ptrdiff_t *)c->dest, c->pe); }
+static void call_1938(struct call *c) { (shmem_int_add)((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_1939(struct call *c) { (shmem_long_add)((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_1940(struct call *c) { (shmem_longlong_add)((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_1941(struct call *c) { (shmem_uint_add)((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_1942(struct call *c) { (shmem_ulong_add)((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_1943(struct call *c) { (shmem_ulonglong_add)((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_1944(struct call *c) { (shmem_int32_add)((int32_t *)c->dest, AS(int32_t, c->value), c->pe); }
+static void call_1945(struct call *c) { (shmem_int64_add)((int64_t *)c->dest, AS(int64_t, c->value), c->pe); }
+static void call_1946(struct call *c) { (shmem_uint32_add)((uint32_t *)c->dest, AS(uint32_t, c->value), c->pe); }
+static void call_1947(struct call *c) { (shmem_uint64_add)((uint64_t *)c->dest, AS(uint64_t, c->value), c->pe); }
+static void call_1948(struct call *c) { (shmem_size_add)((size_t *)c->dest, AS(size_t, c->value), c->pe); }
+static void call_1949(struct call *c) { (shmem_ptrdiff_add)((ptrdiff_t *)c->dest, AS(ptrdiff_t, c->value), c->pe); }
+static void call_1950(struct call *c) { AS(int, c->result) = (shmem_int_fadd)((int *)c->dest, AS(int, c->value), c->pe); }
+static void call_1951(struct call *c) { AS(long, c->result) = (shmem_long_fadd)((long *)c->dest, AS(long, c->value), c->pe); }
+static void call_1952(struct call *c) { AS(long long, c->result) = (shmem_longlong_fadd)((long long *)c->dest, AS(long long, c->value), c->pe); }
+static void call_1953(struct call *c) { AS(unsigned int, c->result) = (shmem_uint_fadd)((unsigned int *)c->dest, AS(unsigned int, c->value), c->pe); }
+static void call_1954(struct call *c) { AS(unsigned long, c->result) = (shmem_ulong_fadd)((unsigned long *)c->dest, AS(unsigned long, c->value), c->pe); }
+static void call_1955(struct call *c) { AS(unsigned long long, c->result) = (shmem_ulonglong_fadd)((unsigned long long *)c->dest, AS(unsigned long long, c->value), c->pe); }
+static void call_1956(struct call *c) { AS(int32_t, c->result) = (shmem_int32_fadd)((int32_t *)c->dest, AS(int32_t, c->value), c->pe); }
+static void call_1957(struct call *c) { AS(int64_t, c->result) = (shmem_int64_fadd)((int64_t *)c->dest, AS(int64_t, c->value), c->pe); }
+static void call_1958(struct call *c) { AS(uint32_t, c->result) = (shmem_uint32_fadd)((uint32_t *)c->dest, AS(uint32_t, c->value), c->pe); }
+static void call_1959(struct call *c) { AS(uint64_t, c->result) = (shmem_uint64_fadd)((uint64_t *)c->dest, AS(uint64_t, c->value), c->pe); }
+static void call_1960(struct call *c) { AS(size_t, c->result) = (shmem_size_fadd)((size_t *)c->dest, AS(size_t, c->value), c->pe); }
+static void call_1961(struct call *c) { AS(ptrdiff_t, c->result) = (shmem_ptrdiff_fadd)((ptrdiff_t *)c->dest, AS(ptrdiff_t, c->value), c->pe); }
+static void call_1962(struct call *c) { (shmem_wait_until)((long *)c->ivars, c->cmp, AS(long, c->cmp_value)); }
+static void call_1963(struct call *c) { (shmem_short_wait)((short *)c->ivars, AS(short, c->cmp_value)); }
+static void call_1964(struct call *c) { (shmem_int_wait)((int *)c->ivars, AS(int, c->cmp_value)); }
+static void call_1965(struct call *c) { (shmem_long_wait)((long *)c->ivars, AS(long, c->cmp_value)); }
+static void call_1966(struct call *c) { (shmem_longlong_wait)((long long *)c->ivars, AS(long long, c->cmp_value)); }
+static void call_1967(struct call *c) { (shmem_wait)((long *)c->ivars, AS(long, c->cmp_value)); }
+static void call_1968(struct call *c) { (shmem_barrier)(c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1969(struct call *c) { (shmem_sync)(c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1970(struct call *c) { (shmem_broadcast32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1971(struct call *c) { (shmem_broadcast64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_root, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1972(struct call *c) { (shmem_collect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1973(struct call *c) { (shmem_collect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1974(struct call *c) { (shmem_fcollect32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1975(struct call *c) { (shmem_fcollect64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1976(struct call *c) { (shmem_alltoall32)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1977(struct call *c) { (shmem_alltoall64)((void *)c->dest, (const void *)c->source, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1978(struct call *c) { (shmem_alltoalls32)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1979(struct call *c) { (shmem_alltoalls64)((void *)c->dest, (const void *)c->source, c->dst, c->sst, c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pSync); }
+static void call_1980(struct call *c) { (shmem_short_and_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1981(struct call *c) { (shmem_int_and_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1982(struct call *c) { (shmem_long_and_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1983(struct call *c) { (shmem_longlong_and_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1984(struct call *c) { (shmem_short_or_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1985(struct call *c) { (shmem_int_or_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1986(struct call *c) { (shmem_long_or_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1987(struct call *c) { (shmem_longlong_or_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1988(struct call *c) { (shmem_short_xor_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1989(struct call *c) { (shmem_int_xor_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1990(struct call *c) { (shmem_long_xor_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1991(struct call *c) { (shmem_longlong_xor_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1992(struct call *c) { (shmem_short_max_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_1993(struct call *c) { (shmem_int_max_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_1994(struct call *c) { (shmem_long_max_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_1995(struct call *c) { (shmem_longlong_max_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_1996(struct call *c) { (shmem_float_max_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_1997(struct call *c) { (shmem_double_max_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_1998(struct call *c) { (shmem_longdouble_max_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_1999(struct call *c) { (shmem_short_min_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_2000(struct call *c) { (shmem_int_min_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_2001(struct call *c) { (shmem_long_min_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_2002(struct call *c) { (shmem_longlong_min_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_2003(struct call *c) { (shmem_float_min_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_2004(struct call *c) { (shmem_double_min_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_2005(struct call *c) { (shmem_longdouble_min_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_2006(struct call *c) { (shmem_short_sum_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_2007(struct call *c) { (shmem_int_sum_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_2008(struct call *c) { (shmem_long_sum_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_2009(struct call *c) { (shmem_longlong_sum_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_2010(struct call *c) { (shmem_float_sum_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_2011(struct call *c) { (shmem_double_sum_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_2012(struct call *c) { (shmem_longdouble_sum_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_2013(struct call *c) { (shmem_complexf_sum_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_2014(struct call *c) { (shmem_complexd_sum_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_2015(struct call *c) { (shmem_short_prod_to_all)((short *)c->dest, (const short *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (short *)c->pWrk, (long *)c->pSync); }
+static void call_2016(struct call *c) { (shmem_int_prod_to_all)((int *)c->dest, (const int *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (int *)c->pWrk, (long *)c->pSync); }
+static void call_2017(struct call *c) { (shmem_long_prod_to_all)((long *)c->dest, (const long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long *)c->pWrk, (long *)c->pSync); }
+static void call_2018(struct call *c) { (shmem_longlong_prod_to_all)((long long *)c->dest, (const long long *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long long *)c->pWrk, (long *)c->pSync); }
+static void call_2019(struct call *c) { (shmem_float_prod_to_all)((float *)c->dest, (const float *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float *)c->pWrk, (long *)c->pSync); }
+static void call_2020(struct call *c) { (shmem_double_prod_to_all)((double *)c->dest, (const double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double *)c->pWrk, (long *)c->pSync); }
+static void call_2021(struct call *c) { (shmem_longdouble_prod_to_all)((long double *)c->dest, (const long double *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (long double *)c->pWrk, (long *)c->pSync); }
+static void call_2022(struct call *c) { (shmem_complexf_prod_to_all)((float _Complex *)c->dest, (const float _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (float _Complex *)c->pWrk, (long *)c->pSync); }
+static void call_2023(struct call *c) { (shmem_complexd_prod_to_all)((double _Complex *)c->dest, (const double _Complex *)c->source, (int)c->nelems, c->PE_start, c->logPE_stride, c->PE_size, (double _Complex *)c->pWrk, (long *)c->pSync); }
 
 static const struct typed_case cases[] = {
     {"shmem_float_p", "p", REAL(FLOAT, sizeof(float)), false, 0, call_0},
@@ -3824,93 +3896,165 @@ static const struct typed_case cases[] = {
     {"shmem_int_fetch", "fetch", INTEGER(int), false, 0, call_1862},
     {"shmem_long_fetch", "fetch", INTEGER(long), false, 0, call_1863},
     {"shmem_longlong_fetch", "fetch", INTEGER(long long), false, 0, call_1864},
-    {"shmem_float_set", "set", REAL(FLOAT, sizeof(float)), false, 0, call_1865},
-    {"shmem_double_set", "set", REAL(DOUBLE, sizeof(double)), false, 0, call_1866},
-    {"shmem_int_set", "set", INTEGER(int), false, 0, call_1867},
-    {"shmem_long_set", "set", INTEGER(long), false, 0, call_1868},
-    {"shmem_longlong_set", "set", INTEGER(long long), false, 0, call_1869},
-    {"shmem_float_swap", "swap", REAL(FLOAT, sizeof(float)), false, 0, call_1870},
-    {"shmem_double_swap", "swap", REAL(DOUBLE, sizeof(double)), false, 0, call_1871},
-    {"shmem_int_swap", "swap", INTEGER(int), false, 0, call_1872},
-    {"shmem_long_swap", "swap", INTEGER(long), false, 0, call_1873},
-    {"shmem_longlong_swap", "swap", INTEGER(long long), false, 0, call_1874},
-    {"shmem_int_cswap", "cswap", INTEGER(int), false, 0, call_1875},
-    {"shmem_long_cswap", "cswap", INTEGER(long), false, 0, call_1876},
-    {"shmem_longlong_cswap", "cswap", INTEGER(long long), false, 0, call_1877},
-    {"shmem_int_inc", "inc", INTEGER(int), false, 0, call_1878},
-    {"shmem_long_inc", "inc", INTEGER(long), false, 0, call_1879},
-    {"shmem_longlong_inc", "inc", INTEGER(long long), false, 0, call_1880},
-    {"shmem_int_finc", "finc", INTEGER(int), false, 0, call_1881},
-    {"shmem_long_finc", "finc", INTEGER(long), false, 0, call_1882},
-    {"shmem_longlong_finc", "finc", INTEGER(long long), false, 0, call_1883},
-    {"shmem_int_add", "add", INTEGER(int), false, 0, call_1884},
-    {"shmem_long_add", "add", INTEGER(long), false, 0, call_1885},
-    {"shmem_longlong_add", "add", INTEGER(long long), false, 0, call_1886},
-    {"shmem_int_fadd", "fadd", INTEGER(int), false, 0, call_1887},
-    {"shmem_long_fadd", "fadd", INTEGER(long), false, 0, call_1888},
-    {"shmem_longlong_fadd", "fadd", INTEGER(long long), false, 0, call_1889},
-    {"shmem_wait_until", "wait_until", INTEGER(long), false, 0, call_1890},
-    {"shmem_short_wait", "wait", INTEGER(short), false, 0, call_1891},
-    {"shmem_int_wait", "wait", INTEGER(int), false, 0, call_1892},
-    {"shmem_long_wait", "wait", INTEGER(long), false, 0, call_1893},
-    {"shmem_longlong_wait", "wait", INTEGER(long long), false, 0, call_1894},
-    {"shmem_wait", "wait", INTEGER(long), false, 0, call_1895},
-    {"shmem_barrier", "barrier", BITS(64), false, 0, call_1896},
-    {"shmem_sync", "sync", BITS(64), false, 0, call_1897},
-    {"shmem_broadcast32", "broadcast", BITS(32), false, 0, call_1898},
-    {"shmem_broadcast64", "broadcast", BITS(64), false, 0, call_1899},
-    {"shmem_collect32", "collect", BITS(32), false, 0, call_1900},
-    {"shmem_collect64", "collect", BITS(64), false, 0, call_1901},
-    {"shmem_fcollect32", "fcollect", BITS(32), false, 0, call_1902},
-    {"shmem_fcollect64", "fcollect", BITS(64), false, 0, call_1903},
-    {"shmem_alltoall32", "alltoall", BITS(32), false, 0, call_1904},
-    {"shmem_alltoall64", "alltoall", BITS(64), false, 0, call_1905},
-    {"shmem_alltoalls32", "alltoalls", BITS(32), false, 0, call_1906},
-    {"shmem_alltoalls64", "alltoalls", BITS(64), false, 0, call_1907},
-    {"shmem_short_and_to_all", "and_to_all", INTEGER(short), false, 0, call_1908},
-    {"shmem_int_and_to_all", "and_to_all", INTEGER(int), false, 0, call_1909},
-    {"shmem_long_and_to_all", "and_to_all", INTEGER(long), false, 0, call_1910},
-    {"shmem_longlong_and_to_all", "and_to_all", INTEGER(long long), false, 0, call_1911},
-    {"shmem_short_or_to_all", "or_to_all", INTEGER(short), false, 0, call_1912},
-    {"shmem_int_or_to_all", "or_to_all", INTEGER(int), false, 0, call_1913},
-    {"shmem_long_or_to_all", "or_to_all", INTEGER(long), false, 0, call_1914},
-    {"shmem_longlong_or_to_all", "or_to_all", INTEGER(long long), false, 0, call_1915},
-    {"shmem_short_xor_to_all", "xor_to_all", INTEGER(short), false, 0, call_1916},
-    {"shmem_int_xor_to_all", "xor_to_all", INTEGER(int), false, 0, call_1917},
-    {"shmem_long_xor_to_all", "xor_to_all", INTEGER(long), false, 0, call_1918},
-    {"shmem_longlong_xor_to_all", "xor_to_all", INTEGER(long long), false, 0, call_1919},
-    {"shmem_short_max_to_all", "max_to_all", INTEGER(short), false, 0, call_1920},
-    {"shmem_int_max_to_all", "max_to_all", INTEGER(int), false, 0, call_1921},
-    {"shmem_long_max_to_all", "max_to_all", INTEGER(long), false, 0, call_1922},
-    {"shmem_longlong_max_to_all", "max_to_all", INTEGER(long long), false, 0, call_1923},
-    {"shmem_float_max_to_all", "max_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_1924},
-    {"shmem_double_max_to_all", "max_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_1925},
-    {"shmem_longdouble_max_to_all", "max_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_1926},
-    {"shmem_short_min_to_all", "min_to_all", INTEGER(short), false, 0, call_1927},
-    {"shmem_int_min_to_all", "min_to_all", INTEGER(int), false, 0, call_1928},
-    {"shmem_long_min_to_all", "min_to_all", INTEGER(long), false, 0, call_1929},
-    {"shmem_longlong_min_to_all", "min_to_all", INTEGER(long long), false, 0, call_1930},
-    {"shmem_float_min_to_all", "min_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_1931},
-    {"shmem_double_min_to_all", "min_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_1932},
-    {"shmem_longdouble_min_to_all", "min_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_1933},
-    {"shmem_short_sum_to_all", "sum_to_all", INTEGER(short), false, 0, call_1934},
-    {"shmem_int_sum_to_all", "sum_to_all", INTEGER(int), false, 0, call_1935},
-    {"shmem_long_sum_to_all", "sum_to_all", INTEGER(long), false, 0, call_1936},
-    {"shmem_longlong_sum_to_all", "sum_to_all", INTEGER(long long), false, 0, call_1937},
-    {"shmem_float_sum_to_all", "sum_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_1938},
-    {"shmem_double_sum_to_all", "sum_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_1939},
-    {"shmem_longdouble_sum_to_all", "sum_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_1940},
-    {"shmem_complexf_sum_to_all", "sum_to_all", COMPLEX(FLOAT, float _Complex), false, 0, call_1941},
-    {"shmem_complexd_sum_to_all", "sum_to_all", COMPLEX(DOUBLE, double _Complex), false, 0, call_1942},
-    {"shmem_short_prod_to_all", "prod_to_all", INTEGER(short), false, 0, call_1943},
-    {"shmem_int_prod_to_all", "prod_to_all", INTEGER(int), false, 0, call_1944},
-    {"shmem_long_prod_to_all", "prod_to_all", INTEGER(long), false, 0, call_1945},
-    {"shmem_longlong_prod_to_all", "prod_to_all", INTEGER(long long), false, 0, call_1946},
-    {"shmem_float_prod_to_all", "prod_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_1947},
-    {"shmem_double_prod_to_all", "prod_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_1948},
-    {"shmem_longdouble_prod_to_all", "prod_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_1949},
-    {"shmem_complexf_prod_to_all", "prod_to_all", COMPLEX(FLOAT, float _Complex), false, 0, call_1950},
-    {"shmem_complexd_prod_to_all", "prod_to_all", COMPLEX(DOUBLE, double _Complex), false, 0, call_1951},
+    {"shmem_uint_fetch", "fetch", INTEGER(unsigned int), false, 0, call_1865},
+    {"shmem_ulong_fetch", "fetch", INTEGER(unsigned long), false, 0, call_1866},
+    {"shmem_ulonglong_fetch", "fetch", INTEGER(unsigned long long), false, 0, call_1867},
+    {"shmem_int32_fetch", "fetch", INTEGER(int32_t), false, 0, call_1868},
+    {"shmem_int64_fetch", "fetch", INTEGER(int64_t), false, 0, call_1869},
+    {"shmem_uint32_fetch", "fetch", INTEGER(uint32_t), false, 0, call_1870},
+    {"shmem_uint64_fetch", "fetch", INTEGER(uint64_t), false, 0, call_1871},
+    {"shmem_size_fetch", "fetch", INTEGER(size_t), false, 0, call_1872},
+    {"shmem_ptrdiff_fetch", "fetch", INTEGER(ptrdiff_t), false, 0, call_1873},
+    {"shmem_float_set", "set", REAL(FLOAT, sizeof(float)), false, 0, call_1874},
+    {"shmem_double_set", "set", REAL(DOUBLE, sizeof(double)), false, 0, call_1875},
+    {"shmem_int_set", "set", INTEGER(int), false, 0, call_1876},
+    {"shmem_long_set", "set", INTEGER(long), false, 0, call_1877},
+    {"shmem_longlong_set", "set", INTEGER(long long), false, 0, call_1878},
+    {"shmem_uint_set", "set", INTEGER(unsigned int), false, 0, call_1879},
+    {"shmem_ulong_set", "set", INTEGER(unsigned long), false, 0, call_1880},
+    {"shmem_ulonglong_set", "set", INTEGER(unsigned long long), false, 0, call_1881},
+    {"shmem_int32_set", "set", INTEGER(int32_t), false, 0, call_1882},
+    {"shmem_int64_set", "set", INTEGER(int64_t), false, 0, call_1883},
+    {"shmem_uint32_set", "set", INTEGER(uint32_t), false, 0, call_1884},
+    {"shmem_uint64_set", "set", INTEGER(uint64_t), false, 0, call_1885},
+    {"shmem_size_set", "set", INTEGER(size_t), false, 0, call_1886},
+    {"shmem_ptrdiff_set", "set", INTEGER(ptrdiff_t), false, 0, call_1887},
+    {"shmem_float_swap", "swap", REAL(FLOAT, sizeof(float)), false, 0, call_1888},
+    {"shmem_double_swap", "swap", REAL(DOUBLE, sizeof(double)), false, 0, call_1889},
+    {"shmem_int_swap", "swap", INTEGER(int), false, 0, call_1890},
+    {"shmem_long_swap", "swap", INTEGER(long), false, 0, call_1891},
+    {"shmem_longlong_swap", "swap", INTEGER(long long), false, 0, call_1892},
+    {"shmem_uint_swap", "swap", INTEGER(unsigned int), false, 0, call_1893},
+    {"shmem_ulong_swap", "swap", INTEGER(unsigned long), false, 0, call_1894},
+    {"shmem_ulonglong_swap", "swap", INTEGER(unsigned long long), false, 0, call_1895},
+    {"shmem_int32_swap", "swap", INTEGER(int32_t), false, 0, call_1896},
+    {"shmem_int64_swap", "swap", INTEGER(int64_t), false, 0, call_1897},
+    {"shmem_uint32_swap", "swap", INTEGER(uint32_t), false, 0, call_1898},
+    {"shmem_uint64_swap", "swap", INTEGER(uint64_t), false, 0, call_1899},
+    {"shmem_size_swap", "swap", INTEGER(size_t), false, 0, call_1900},
+    {"shmem_ptrdiff_swap", "swap", INTEGER(ptrdiff_t), false, 0, call_1901},
+    {"shmem_int_cswap", "cswap", INTEGER(int), false, 0, call_1902},
+    {"shmem_long_cswap", "cswap", INTEGER(long), false, 0, call_1903},
+    {"shmem_longlong_cswap", "cswap", INTEGER(long long), false, 0, call_1904},
+    {"shmem_uint_cswap", "cswap", INTEGER(unsigned int), false, 0, call_1905},
+    {"shmem_ulong_cswap", "cswap", INTEGER(unsigned long), false, 0, call_1906},
+    {"shmem_ulonglong_cswap", "cswap", INTEGER(unsigned long long), false, 0, call_1907},
+    {"shmem_int32_cswap", "cswap", INTEGER(int32_t), false, 0, call_1908},
+    {"shmem_int64_cswap", "cswap", INTEGER(int64_t), false, 0, call_1909},
+    {"shmem_uint32_cswap", "cswap", INTEGER(uint32_t), false, 0, call_1910},
+    {"shmem_uint64_cswap", "cswap", INTEGER(uint64_t), false, 0, call_1911},
+    {"shmem_size_cswap", "cswap", INTEGER(size_t), false, 0, call_1912},
+    {"shmem_ptrdiff_cswap", "cswap", INTEGER(ptrdiff_t), false, 0, call_1913},
+    {"shmem_int_inc", "inc", INTEGER(int), false, 0, call_1914},
+    {"shmem_long_inc", "inc", INTEGER(long), false, 0, call_1915},
+    {"shmem_longlong_inc", "inc", INTEGER(long long), false, 0, call_1916},
+    {"shmem_uint_inc", "inc", INTEGER(unsigned int), false, 0, call_1917},
+    {"shmem_ulong_inc", "inc", INTEGER(unsigned long), false, 0, call_1918},
+    {"shmem_ulonglong_inc", "inc", INTEGER(unsigned long long), false, 0, call_1919},
+    {"shmem_int32_inc", "inc", INTEGER(int32_t), false, 0, call_1920},
+    {"shmem_int64_inc", "inc", INTEGER(int64_t), false, 0, call_1921},
+    {"shmem_uint32_inc", "inc", INTEGER(uint32_t), false, 0, call_1922},
+    {"shmem_uint64_inc", "inc", INTEGER(uint64_t), false, 0, call_1923},
+    {"shmem_size_inc", "inc", INTEGER(size_t), false, 0, call_1924},
+    {"shmem_ptrdiff_inc", "inc", INTEGER(ptrdiff_t), false, 0, call_1925},
+    {"shmem_int_finc", "finc", INTEGER(int), false, 0, call_1926},
+    {"shmem_long_finc", "finc", INTEGER(long), false, 0, call_1927},
+    {"shmem_longlong_finc", "finc", INTEGER(long long), false, 0, call_1928},
+    {"shmem_uint_finc", "finc", INTEGER(unsigned int), false, 0, call_1929},
+    {"shmem_ulong_finc", "finc", INTEGER(unsigned long), false, 0, call_1930},
+    {"shmem_ulonglong_finc", "finc", INTEGER(unsigned long long), false, 0, call_1931},
+    {"shmem_int32_finc", "finc", INTEGER(int32_t), false, 0, call_1932},
+    {"shmem_int64_finc", "finc", INTEGER(int64_t), false, 0, call_1933},
+    {"shmem_uint32_finc", "finc", INTEGER(uint32_t), false, 0, call_1934},
+    {"shmem_uint64_finc", "finc", INTEGER(uint64_t), false, 0, call_1935},
+    {"shmem_size_finc", "finc", INTEGER(size_t), false, 0, call_1936},
+    {"shmem_ptrdiff_finc", "finc", INTEGER(ptrdiff_t), false, 0, call_1937},
+    {"shmem_int_add", "add", INTEGER(int), false, 0, call_1938},
+    {"shmem_long_add", "add", INTEGER(long), false, 0, call_1939},
+    {"shmem_longlong_add", "add", INTEGER(long long), false, 0, call_1940},
+    {"shmem_uint_add", "add", INTEGER(unsigned int), false, 0, call_1941},
+    {"shmem_ulong_add", "add", INTEGER(unsigned long), false, 0, call_1942},
+    {"shmem_ulonglong_add", "add", INTEGER(unsigned long long), false, 0, call_1943},
+    {"shmem_int32_add", "add", INTEGER(int32_t), false, 0, call_1944},
+    {"shmem_int64_add", "add", INTEGER(int64_t), false, 0, call_1945},
+    {"shmem_uint32_add", "add", INTEGER(uint32_t), false, 0, call_1946},
+    {"shmem_uint64_add", "add", INTEGER(uint64_t), false, 0, call_1947},
+    {"shmem_size_add", "add", INTEGER(size_t), false, 0, call_1948},
+    {"shmem_ptrdiff_add", "add", INTEGER(ptrdiff_t), false, 0, call_1949},
+    {"shmem_int_fadd", "fadd", INTEGER(int), false, 0, call_1950},
+    {"shmem_long_fadd", "fadd", INTEGER(long), false, 0, call_1951},
+    {"shmem_longlong_fadd", "fadd", INTEGER(long long), false, 0, call_1952},
+    {"shmem_uint_fadd", "fadd", INTEGER(unsigned int), false, 0, call_1953},
+    {"shmem_ulong_fadd", "fadd", INTEGER(unsigned long), false, 0, call_1954},
+    {"shmem_ulonglong_fadd", "fadd", INTEGER(unsigned long long), false, 0, call_1955},
+    {"shmem_int32_fadd", "fadd", INTEGER(int32_t), false, 0, call_1956},
+    {"shmem_int64_fadd", "fadd", INTEGER(int64_t), false, 0, call_1957},
+    {"shmem_uint32_fadd", "fadd", INTEGER(uint32_t), false, 0, call_1958},
+    {"shmem_uint64_fadd", "fadd", INTEGER(uint64_t), false, 0, call_1959},
+    {"shmem_size_fadd", "fadd", INTEGER(size_t), false, 0, call_1960},
+    {"shmem_ptrdiff_fadd", "fadd", INTEGER(ptrdiff_t), false, 0, call_1961},
+    {"shmem_wait_until", "wait_until", INTEGER(long), false, 0, call_1962},
+    {"shmem_short_wait", "wait", INTEGER(short), false, 0, call_1963},
+    {"shmem_int_wait", "wait", INTEGER(int), false, 0, call_1964},
+    {"shmem_long_wait", "wait", INTEGER(long), false, 0, call_1965},
+    {"shmem_longlong_wait", "wait", INTEGER(long long), false, 0, call_1966},
+    {"shmem_wait", "wait", INTEGER(long), false, 0, call_1967},
+    {"shmem_barrier", "barrier", BITS(64), false, 0, call_1968},
+    {"shmem_sync", "sync", BITS(64), false, 0, call_1969},
+    {"shmem_broadcast32", "broadcast", BITS(32), false, 0, call_1970},
+    {"shmem_broadcast64", "broadcast", BITS(64), false, 0, call_1971},
+    {"shmem_collect32", "collect", BITS(32), false, 0, call_1972},
+    {"shmem_collect64", "collect", BITS(64), false, 0, call_1973},
+    {"shmem_fcollect32", "fcollect", BITS(32), false, 0, call_1974},
+    {"shmem_fcollect64", "fcollect", BITS(64), false, 0, call_1975},
+    {"shmem_alltoall32", "alltoall", BITS(32), false, 0, call_1976},
+    {"shmem_alltoall64", "alltoall", BITS(64), false, 0, call_1977},
+    {"shmem_alltoalls32", "alltoalls", BITS(32), false, 0, call_1978},
+    {"shmem_alltoalls64", "alltoalls", BITS(64), false, 0, call_1979},
+    {"shmem_short_and_to_all", "and_to_all", INTEGER(short), false, 0, call_1980},
+    {"shmem_int_and_to_all", "and_to_all", INTEGER(int), false, 0, call_1981},
+    {"shmem_long_and_to_all", "and_to_all", INTEGER(long), false, 0, call_1982},
+    {"shmem_longlong_and_to_all", "and_to_all", INTEGER(long long), false, 0, call_1983},
+    {"shmem_short_or_to_all", "or_to_all", INTEGER(short), false, 0, call_1984},
+    {"shmem_int_or_to_all", "or_to_all", INTEGER(int), false, 0, call_1985},
+    {"shmem_long_or_to_all", "or_to_all", INTEGER(long), false, 0, call_1986},
+    {"shmem_longlong_or_to_all", "or_to_all", INTEGER(long long), false, 0, call_1987},
+    {"shmem_short_xor_to_all", "xor_to_all", INTEGER(short), false, 0, call_1988},
+    {"shmem_int_xor_to_all", "xor_to_all", INTEGER(int), false, 0, call_1989},
+    {"shmem_long_xor_to_all", "xor_to_all", INTEGER(long), false, 0, call_1990},
+    {"shmem_longlong_xor_to_all", "xor_to_all", INTEGER(long long), false, 0, call_1991},
+    {"shmem_short_max_to_all", "max_to_all", INTEGER(short), false, 0, call_1992},
+    {"shmem_int_max_to_all", "max_to_all", INTEGER(int), false, 0, call_1993},
+    {"shmem_long_max_to_all", "max_to_all", INTEGER(long), false, 0, call_1994},
+    {"shmem_longlong_max_to_all", "max_to_all", INTEGER(long long), false, 0, call_1995},
+    {"shmem_float_max_to_all", "max_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_1996},
+    {"shmem_double_max_to_all", "max_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_1997},
+    {"shmem_longdouble_max_to_all", "max_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_1998},
+    {"shmem_short_min_to_all", "min_to_all", INTEGER(short), false, 0, call_1999},
+    {"shmem_int_min_to_all", "min_to_all", INTEGER(int), false, 0, call_2000},
+    {"shmem_long_min_to_all", "min_to_all", INTEGER(long), false, 0, call_2001},
+    {"shmem_longlong_min_to_all", "min_to_all", INTEGER(long long), false, 0, call_2002},
+    {"shmem_float_min_to_all", "min_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_2003},
+    {"shmem_double_min_to_all", "min_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_2004},
+    {"shmem_longdouble_min_to_all", "min_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_2005},
+    {"shmem_short_sum_to_all", "sum_to_all", INTEGER(short), false, 0, call_2006},
+    {"shmem_int_sum_to_all", "sum_to_all", INTEGER(int), false, 0, call_2007},
+    {"shmem_long_sum_to_all", "sum_to_all", INTEGER(long), false, 0, call_2008},
+    {"shmem_longlong_sum_to_all", "sum_to_all", INTEGER(long long), false, 0, call_2009},
+    {"shmem_float_sum_to_all", "sum_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_2010},
+    {"shmem_double_sum_to_all", "sum_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_2011},
+    {"shmem_longdouble_sum_to_all", "sum_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_2012},
+    {"shmem_complexf_sum_to_all", "sum_to_all", COMPLEX(FLOAT, float _Complex), false, 0, call_2013},
+    {"shmem_complexd_sum_to_all", "sum_to_all", COMPLEX(DOUBLE, double _Complex), false, 0, call_2014},
+    {"shmem_short_prod_to_all", "prod_to_all", INTEGER(short), false, 0, call_2015},
+    {"shmem_int_prod_to_all", "prod_to_all", INTEGER(int), false, 0, call_2016},
+    {"shmem_long_prod_to_all", "prod_to_all", INTEGER(long), false, 0, call_2017},
+    {"shmem_longlong_prod_to_all", "prod_to_all", INTEGER(long long), false, 0, call_2018},
+    {"shmem_float_prod_to_all", "prod_to_all", REAL(FLOAT, sizeof(float)), false, 0, call_2019},
+    {"shmem_double_prod_to_all", "prod_to_all", REAL(DOUBLE, sizeof(double)), false, 0, call_2020},
+    {"shmem_longdouble_prod_to_all", "prod_to_all", REAL(LONG_DOUBLE, sizeof(long double)), false, 0, call_2021},
+    {"shmem_complexf_prod_to_all", "prod_to_all", COMPLEX(FLOAT, float _Complex), false, 0, call_2022},
+    {"shmem_complexd_prod_to_all", "prod_to_all", COMPLEX(DOUBLE, double _Complex), false, 0, call_2023},
 };
 
 int main(void) { return run_on_host(cases, sizeof cases / sizeof *cases); }

@@ -3,7 +3,14 @@
 
 #include "run.h"
 
+constexpr size_t BUFFER_BYTES = 2048;
+
 static struct call *call_on_gpu;
+
+static __device__ void *shared_buffer() {
+    __shared__ uint4 buffer[BUFFER_BYTES / sizeof(uint4)];
+    return buffer;
+}
 
 static void perform(const typed_case *test, struct call *call) {
     EXPECT(cudaMemcpy(call_on_gpu, call, sizeof *call, cudaMemcpyHostToDevice) == cudaSuccess);
