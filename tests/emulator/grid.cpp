@@ -206,13 +206,10 @@ class Grid {
         Block::current = nullptr;
     }
 
-    // PEs outnumber cores, and whoever is awaited needs one.
+    // PEs outnumber cores, and whoever is awaited needs one. Yielding would cost a whole time slice.
     static void rest(unsigned waits, unsigned sleep_ns) {
-        constexpr unsigned YIELDS_PER_SLEEP = 8;
-        if (waits % YIELDS_PER_SLEEP == 0 || sleep_ns > 10000)
-            usleep(sleep_ns / 1000 + 1);
-        else
-            std::this_thread::yield();
+        constexpr unsigned ROUNDS_PER_SLEEP = 4, LONG_SLEEP_NS = 10000;
+        if (waits % ROUNDS_PER_SLEEP == 0 || sleep_ns > LONG_SLEEP_NS) usleep(sleep_ns / 1000 + 1);
     }
 
     void add_helper() {

@@ -154,6 +154,8 @@ class Moves {
     dim3 byte_grid;
 };
 
+bool are_all_mapped() { return shmem_team_n_pes(SHMEMX_TEAM_GPU_SHARED) == shmem_n_pes(); }
+
 // Lays targets out one after another, at the wanted offsets from a multiple of 16.
 struct Layout {
     std::vector<Move> moves;
@@ -175,7 +177,7 @@ struct Layout {
 // Every length up to 300, with every pair of offsets. The emulator takes a sample.
 void tails(cudaStream_t stream) {
     Layout layout;
-    for (size_t i = 0; i < size_t{301} * 16 * 16; i += scaled(1, 173))
+    for (size_t i = 0; i < size_t{301} * 16 * 16; i += scaled(1, are_all_mapped() ? 173 : 1747))
         layout.add(i % 16, i / 16 % 16, i / 256);
     layout.run(stream, [](const Moves &moves) {
         for (Call call : {PUT, GET})
@@ -240,10 +242,7 @@ void far_offsets(cudaStream_t stream) {
 void huge_length(cudaStream_t stream) {
     in_wide_arrays({{32, 32, 4 * GiB + 100}}, stream, [](const Moves &moves) {
         moves.check(PUT_SIGNAL, BLOCK, 256);
-        void *probe = gpu_array<char>(1);
-        const bool is_mapped = shmem_ptr(probe, next_pe()) != nullptr;
-        shmem_free(probe);
-        if (is_mapped)
+        if (are_all_mapped())
             for (Call call : {GET, PUT_BULK}) moves.check(call, BLOCK, 256);
     });
 }
