@@ -50,7 +50,11 @@ def load_library() -> ctypes.CDLL:
     library = ctypes.CDLL(compiler_flags("-L")[0].removeprefix("-L") + "/libfarshmem.so")
     library.shmemx_gpu_malloc.restype = ctypes.c_void_p
     library.shmemx_gpu_malloc.argtypes = [ctypes.c_size_t]
-    for call in (library.shmem_free, library.shmemx_cumodule_init, library.shmemx_cumodule_finalize):
+    for call in (
+        library.shmem_free,
+        library.shmemx_cumodule_init,
+        library.shmemx_cumodule_finalize,
+    ):
         call.argtypes = [ctypes.c_void_p]
     return library
 
@@ -69,7 +73,7 @@ def symmetric_array(library: ctypes.CDLL, cupy: Any) -> Any:
 
 
 def run_pe(me: int, n_pes: int, unique_id: bytes) -> None:
-    import cupy  # type: ignore[import-not-found]
+    import cupy
 
     library = load_library()
     attr = InitAttr(my_pe=me, n_pes=n_pes, uniqueid=unique_id)

@@ -206,7 +206,7 @@ class Grid {
         Block::current = nullptr;
     }
 
-    // PEs outnumber cores, and whoever is awaited needs one. Yielding would cost a whole time slice.
+    // PEs outnumber cores, and whoever is awaited needs one. A yield would cost a time slice.
     static void rest(unsigned waits, unsigned sleep_ns) {
         constexpr unsigned ROUNDS_PER_SLEEP = 4, LONG_SLEEP_NS = 10000;
         if (waits % ROUNDS_PER_SLEEP == 0 || sleep_ns > LONG_SLEEP_NS) usleep(sleep_ns / 1000 + 1);
