@@ -55,9 +55,7 @@ static const struct setting {
      "1: at finalize, print operations and bytes by peer and path"},
 };
 
-#define FOR_EACH_SETTING(setting)                                                                  \
-    for (const struct setting *setting = table; (setting) < table + sizeof table / sizeof *table;  \
-         (setting)++)
+static const struct setting *const table_end = table + sizeof table / sizeof *table;
 
 /* Digits with at most one point, whatever the locale. Returns what follows them, or NULL. */
 static const char *parse_decimal(const char *text, long double *number) {
@@ -138,7 +136,7 @@ bool fsh_settings_read(struct fsh_settings *settings, char *const *environment) 
     bool all_valid = true;
     struct fsh_settings found;
     memcpy(&found, &defaults, sizeof found);
-    FOR_EACH_SETTING(setting) {
+    for (const struct setting *setting = table; setting < table_end; setting++) {
         const char *name = setting->name, *text = value_in(environment, name);
         if (!text && setting->old_name) {
             name = setting->old_name;
@@ -175,7 +173,7 @@ static size_t edit_distance(const char *typed, size_t length, const char *name) 
 static void check_name(const char *typed, size_t length) {
     const char *nearest = NULL;
     size_t shortest = SIZE_MAX;
-    FOR_EACH_SETTING(setting) {
+    for (const struct setting *setting = table; setting < table_end; setting++) {
         if (strncmp(typed, setting->name, length) == 0 && !setting->name[length]) return;
         size_t distance = edit_distance(typed, length, setting->name);
         if (distance >= shortest) continue;
@@ -214,14 +212,14 @@ static const char *show(const struct setting *setting) {
 }
 
 void fsh_settings_print(FILE *stream) {
-    FOR_EACH_SETTING(setting) {
+    for (const struct setting *setting = table; setting < table_end; setting++) {
         fprintf(stream, "  %-22s %-8s %s\n", setting->name, show(setting), setting->meaning);
     }
 }
 
 void fsh_settings_describe_shared(char *text, size_t size) {
     size_t used = 0;
-    FOR_EACH_SETTING(setting) {
+    for (const struct setting *setting = table; setting < table_end; setting++) {
         if (!setting->is_shared || used >= size) continue;
         used += (size_t)snprintf(text + used, size - used, "%s%s=%s", used ? " " : "",
                                  setting->name, show(setting));

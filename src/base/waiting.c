@@ -11,16 +11,18 @@ enum {
     SPIN_NS = 20 * FSH_MICROSECOND,
     YIELD_NS = 2 * FSH_MILLISECOND,
     LONGEST_SLEEP_NS = 2 * FSH_MILLISECOND,
+    START_SECONDS = 5,
     OVERSLEEP = 16 /* a sleep lengthens a wait by at most one part in this many */
 };
 
 typedef bool (*progress_function)(void);
 
-static _Atomic progress_function progress;
-static atomic_bool is_crowded;
+static _Atomic progress_function driver;
+static atomic_bool is_crowded, is_starting;
 
-void fsh_set_progress(bool (*function)(void)) { progress = function; }
+void fsh_set_progress(bool (*progress)(void)) { driver = progress; }
 void fsh_set_crowded(bool crowded) { is_crowded = crowded; }
+void fsh_set_starting(bool starting) { is_starting = starting; }
 
 uint64_t fsh_now_ns(void) {
     struct timespec now;
@@ -51,8 +53,14 @@ static void rest(uint64_t idle_ns, bool may_spin) {
         fsh_sleep_ns(nap < LONGEST_SLEEP_NS ? nap : LONGEST_SLEEP_NS);
 }
 
+static bool has_timed_out(uint64_t waited_ns) {
+    double seconds = (double)waited_ns / FSH_SECOND;
+    return fsh_settings.timeout > 0 && seconds > fsh_settings.timeout &&
+           (!is_starting || seconds > START_SECONDS);
+}
+
 bool fsh_pause(struct fsh_waiter *waiter) {
-    progress_function drive = atomic_load_explicit(&progress, memory_order_acquire);
+    progress_function drive = atomic_load_explicit(&driver, memory_order_acquire);
     bool found_work = drive && drive();
     bool may_spin = !atomic_load_explicit(&is_crowded, memory_order_relaxed);
     if (may_spin && waiter->rounds < UNTIMED_ROUNDS) {
@@ -67,6 +75,5 @@ bool fsh_pause(struct fsh_waiter *waiter) {
         waiter->idle_since_ns = now;
     else
         rest(now - waiter->idle_since_ns, may_spin);
-    return fsh_settings.timeout > 0 &&
-           (double)(now - waiter->since_ns) > fsh_settings.timeout * FSH_SECOND;
+    return has_timed_out(now - waiter->since_ns);
 }

@@ -24,6 +24,10 @@ void fsh_set_progress(bool (*progress)(void));
 /* Says that this machine runs more PEs than it has cores for them, so that spinning is futile. */
 void fsh_set_crowded(bool is_crowded);
 
+/* While this is set no wait times out within 5 s, since PEs are launched and load their libraries
+ * at their own pace. */
+void fsh_set_starting(bool is_starting);
+
 enum { FSH_MICROSECOND = 1000, FSH_MILLISECOND = 1000000, FSH_SECOND = 1000000000 };
 
 uint64_t fsh_now_ns(void);

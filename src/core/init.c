@@ -8,6 +8,7 @@
 #include "base/ending.h"
 #include "base/report.h"
 #include "base/settings.h"
+#include "base/waiting.h"
 #include "core/agree.h"
 #include "core/context.h"
 #include "core/gpu_start.h"
@@ -64,7 +65,7 @@ static bool meet(const struct fsh_meeting_plan *plan) {
         states_its_pes(plan) ? plan->n_pes == 1 : !plan->mpi_communicator && !fsh_has_launcher();
     if (!is_alone && fsh_settings.pes_per_node != 1) fsh_static_data_remap();
 
-    struct fsh_channel channel;
+    struct fsh_channel channel = {0};
     if (!open_channel(&channel, plan)) return false;
     fsh_report_as(channel.my_pe);
     if (channel.my_pe == 0) introduce();
@@ -152,7 +153,9 @@ bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) 
         return false;
     }
     pthread_mutex_lock(&life_lock);
+    fsh_set_starting(true);
     bool is_running = depth ? may_nest(call, plan) : start(call, plan);
+    fsh_set_starting(false);
     if (is_running) {
         if (!depth || level > thread_level) thread_level = level;
         depth++;

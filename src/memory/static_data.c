@@ -135,6 +135,11 @@ static void adopt_snapshot(void) {
     why_private = "the process was forked";
 }
 
+/* Before the program can add handlers of its own, so that in the child they run after ours. */
+__attribute__((constructor)) static void handle_forks(void) {
+    pthread_atfork(take_snapshot, drop_snapshot, adopt_snapshot);
+}
+
 static const char *obstacle(void) {
     if (fsh_static_data_extent() == 0) return "the program has none";
     if (layout()->has_gaps) return "the program's writable data is in several pieces";
@@ -143,7 +148,6 @@ static const char *obstacle(void) {
 }
 
 void fsh_static_data_remap(void) {
-    static bool handles_forks;
     if (file >= 0) return;
     why_private = obstacle();
     if (why_private) return;
@@ -161,8 +165,6 @@ void fsh_static_data_remap(void) {
         return;
     }
     file = descriptor;
-    if (!handles_forks) pthread_atfork(take_snapshot, drop_snapshot, adopt_snapshot);
-    handles_forks = true;
 }
 
 const char *fsh_static_data_why_private(void) { return why_private; }

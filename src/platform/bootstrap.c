@@ -53,11 +53,11 @@ static bool report_difference(const char *terms, int other_pe) {
 static bool exchange_cards(struct fsh_meeting *meeting, const char *terms, bool is_ready) {
     const struct fsh_address *address = &meeting->door.address;
     int group = fsh_settings.pes_per_node ? channel.my_pe / fsh_settings.pes_per_node : 0;
-    uint64_t node[] = {address->machine, channel.node, (uint64_t)group};
+    uint64_t node = fsh_hash(address->machine, &channel.node, sizeof channel.node);
     struct fsh_card mine = {.terms = fsh_hash(FSH_EMPTY_HASH, terms, strlen(terms)),
                             .machine = address->machine,
                             .door = address->name,
-                            .node = fsh_hash(FSH_EMPTY_HASH, node, sizeof node),
+                            .node = fsh_hash(node, &group, sizeof group),
                             .cores = fsh_machine_cores()};
     mine.is_ready = is_ready && fsh_random(&mine.secret, sizeof mine.secret);
 

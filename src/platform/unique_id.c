@@ -28,13 +28,19 @@ struct registrar {
 
 static const char registrar_name[] = "the unique id's registrar";
 
+/* The first PE to come says how many there are. */
+static bool make_places(struct registrar *registrar, int n_pes) {
+    registrar->sockets = calloc((size_t)n_pes, sizeof *registrar->sockets);
+    if (!registrar->sockets) return false;
+    registrar->n_pes = n_pes;
+    for (int pe = 0; pe < n_pes; pe++) registrar->sockets[pe] = -1;
+    return true;
+}
+
 static bool enrol(struct registrar *registrar, int socket, const struct fsh_hello *hello) {
-    if (!registrar->sockets && hello->n_pes > 0) {
-        registrar->sockets = malloc((size_t)hello->n_pes * sizeof(int));
-        if (registrar->sockets) registrar->n_pes = hello->n_pes;
-        for (int pe = 0; pe < registrar->n_pes; pe++) registrar->sockets[pe] = -1;
-    }
-    if (hello->n_pes != registrar->n_pes || hello->pe < 0 || hello->pe >= hello->n_pes) {
+    if (!registrar->sockets && !make_places(registrar, hello->n_pes)) {
+        fsh_report(registrar_name, "there is no memory for %d PEs", hello->n_pes);
+    } else if (hello->n_pes != registrar->n_pes || hello->pe < 0 || hello->pe >= hello->n_pes) {
         fsh_report(registrar_name, "PE %d says that the job has %d PEs, but another said %d",
                    hello->pe, hello->n_pes, registrar->n_pes);
     } else if (registrar->sockets[hello->pe] >= 0) {

@@ -156,6 +156,8 @@ static void second_thread(void) {
 
 static void on_signal(int number) { (void)number; }
 
+static void note_being_a_child(void) { far_apart[77] = 98; }
+
 static void fork_a_writer(void) {
     int go[2], status = -1;
     EXPECT_EQ(pipe(go), 0);
@@ -178,6 +180,7 @@ static void side_effects(void) {
     enum { COUNT = sizeof numbers / sizeof *numbers };
     for (int i = 0; i < COUNT; i++) signal(numbers[i], on_signal);
     far_apart[1 << 19] = 12;
+    pthread_atfork(NULL, NULL, note_being_a_child);
     shmem_init();
     for (int i = 0; i < COUNT; i++) EXPECT(signal(numbers[i], SIG_DFL) == on_signal);
     sigset_t blocked;
