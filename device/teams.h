@@ -66,14 +66,14 @@ struct farshmem_tally {
 struct __attribute__((aligned(128))) farshmem_team {
     struct farshmem_team_head head;
     struct farshmem_tally tally;
-    const int32_t *list;   /* ascending, or NULL */
+    const int32_t *list;   /* or NULL */
     int32_t start, stride; /* rank r is PE start + r * stride, or that entry of `list` */
     uint32_t scratch_bytes;
     int32_t subtree_end, n_links;
     struct farshmem_link links[FARSHMEM_LINKS];
 };
 
-/* The start of every GPU heap. The member lists of irregular predefined teams follow it. */
+/* The start of every GPU heap. */
 struct farshmem_teams {
     struct farshmem_team records[FARSHMEM_TEAM_SLOTS];
     uint32_t pool_locks[FARSHMEM_POOL_BUFFERS], pad[128 - FARSHMEM_POOL_BUFFERS];

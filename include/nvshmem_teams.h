@@ -64,4 +64,15 @@ static inline int nvshmem_team_split_2d(nvshmem_team_t parent_team, int xrange,
                                SHMEM_TEAM_NUM_CONTEXTS, yaxis_team);
 }
 
+static inline int nvshmemx_team_get_uniqueid(nvshmemx_team_uniqueid_t *uniqueid) {
+    return shmemx_team_get_uniqueid(uniqueid);
+}
+
+static inline int nvshmemx_team_init(nvshmem_team_t *team, const nvshmem_team_config_t *config,
+                                     long config_mask, int npes, int pe_idx_in_team) {
+    shmem_team_config_t ours = farshmem_team_config(config, config_mask);
+    return shmemx_team_init(config ? config->uniqueid : 0, npes, pe_idx_in_team, &ours,
+                            SHMEM_TEAM_NUM_CONTEXTS, team);
+}
+
 #endif

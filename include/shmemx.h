@@ -27,6 +27,7 @@ extern "C" {
 #include "generated/shmemx_reductions.h"
 #include "generated/shmemx_rma.h"
 #include "generated/shmemx_signals.h"
+#include "generated/shmemx_teams.h"
 #include "generated/shmemx_waits.h"
 
 #if defined(__clang__) && defined(__cplusplus)

@@ -52,17 +52,12 @@ FARSHMEM_INLINE int member_pe(const farshmem_team *record, int rank) {
     return record->list ? record->list[index] : index;
 }
 
-// Members' PEs rise or fall with their ranks, so bisection finds one. -1 if `pe` is none of them.
+// -1 if `pe` is not a member.
 FARSHMEM_OUTLINE int member_rank(const farshmem_team *record, int pe) {
-    for (int low = 0, high = record->head.size; low < high;) {
-        const int rank = low + (high - low) / 2, found = member_pe(record, rank);
-        if (found == pe) return rank;
-        if ((found < pe) == (record->stride > 0))
-            low = rank + 1;
-        else
-            high = rank;
-    }
-    return -1;
+    int rank = record->list ? record->head.size - 1 : (pe - record->start) / record->stride;
+    if (rank >= record->head.size) return -1;
+    while (record->list && rank >= 0 && member_pe(record, rank) != pe) rank--;
+    return rank >= 0 && member_pe(record, rank) == pe ? rank : -1;
 }
 
 // Null for SHMEM_TEAM_INVALID, and for a predefined team that this PE is not in.

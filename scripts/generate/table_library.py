@@ -139,6 +139,16 @@ TEAMS = Topic(
             f"{_configuration('xaxis')}, {_configuration('yaxis')})",
             "Lays the parent out in rows of `xrange`, and makes each row and each column a team.",
         ),
+        _extension(
+            "int team_get_uniqueid(uint64_t *id)",
+            "Gives an id for one shmemx_team_init, which the caller passes to the members. Local.",
+        ),
+        _extension(
+            "int team_init(uint64_t id, int size, int rank, const shmem_team_config_t *config, "
+            "long config_mask, shmem_team_t *new_team)",
+            "Makes a team of any PEs in any order: the `size` PEs that give this id, each with a "
+            "rank of its own. Collective over those PEs only. Returns 0 on success.",
+        ),
         Routine("void team_destroy(shmem_team_t team)", "Frees a team and its contexts."),
     ),
 )

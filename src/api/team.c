@@ -1,8 +1,10 @@
 /* Entry points that make, describe and destroy teams. */
 #include <shmem.h>
+#include <shmemx.h>
 
 #include "api/check.h"
 #include "core/context.h"
+#include "core/parentless.h"
 #include "core/team.h"
 #include "platform/nvtx/range.h"
 #include "transport/transport.h"
@@ -52,6 +54,21 @@ int shmem_team_get_config(shmem_team_t team, long config_mask, shmem_team_config
     return 0;
 }
 
+static int wanted_contexts(const char *call, const shmem_team_config_t *config, long mask) {
+    return names_contexts(call, config, mask) ? config->num_contexts : 0;
+}
+
+static void report_no_slot(const char *call) {
+    fsh_report(call, "the new team's PEs have no free slot in common, of %d; destroy a team",
+               FSH_TEAM_SLOTS - FSH_PREDEFINED_TEAMS);
+}
+
+static shmem_team_t hand_over(struct fsh_team *made, int num_contexts) {
+    if (!made) return SHMEM_TEAM_INVALID;
+    made->num_contexts = num_contexts;
+    return made->handle;
+}
+
 /* Ranks start, start + stride, ... of a parent, and what the caller asked of the new team. */
 struct request {
     int start, stride, size;
@@ -62,26 +79,17 @@ struct request {
 /* Collective over `parent`; the request's ranks are in range. */
 static bool split(const char *call, struct fsh_team *parent, struct request request,
                   shmem_team_t *handle) {
-    int num_contexts =
-        names_contexts(call, request.config, request.mask) ? request.config->num_contexts : 0;
+    int num_contexts = wanted_contexts(call, request.config, request.mask);
     const struct fsh_members *all = &parent->members;
     struct fsh_members members = {all->list, all->start + request.start * all->stride,
                                   request.size > 1 ? request.stride * all->stride : 1,
                                   request.size};
     bool joins = fsh_member_rank(&members, fsh_job.my_pe) >= 0;
     struct fsh_team *made;
-    if (!fsh_team_split(call, parent, joins ? &members : NULL, &made)) {
-        if (parent->my_rank == 0)
-            fsh_report(call,
-                       "the new team's PEs have no free slot in common, of %d; destroy a team",
-                       FSH_TEAM_SLOTS - FSH_PREDEFINED_TEAMS);
-        return false;
-    }
-    if (made) {
-        made->num_contexts = num_contexts;
-        *handle = made->handle;
-    }
-    return true;
+    bool has_slot = fsh_team_split(call, parent, joins ? &members : NULL, &made);
+    if (!has_slot && parent->my_rank == 0) report_no_slot(call);
+    *handle = hand_over(made, num_contexts);
+    return has_slot;
 }
 
 int shmem_team_split_strided(shmem_team_t parent_team, int start, int stride, int size,
@@ -129,6 +137,28 @@ int shmem_team_split_2d(shmem_team_t parent_team, int xrange,
     fsh_team_destroy(__func__, fsh_team_of(__func__, *xaxis_team));
     *xaxis_team = SHMEM_TEAM_INVALID;
     return -1;
+}
+
+int shmemx_team_get_uniqueid(uint64_t *id) {
+    fsh_check_started(__func__);
+    fsh_check_not_null(__func__, "id", id);
+    *id = fsh_parentless_id(__func__);
+    return 0;
+}
+
+int shmemx_team_init(uint64_t id, int size, int rank, const shmem_team_config_t *config,
+                     long config_mask, shmem_team_t *new_team) {
+    FSH_RANGE(__func__);
+    fsh_check_started(__func__);
+    fsh_check_not_null(__func__, "new_team", new_team);
+    if (rank < 0 || rank >= size || size > fsh_job.n_pes)
+        fsh_fatal(__func__, "rank is %d and size %d; they must satisfy 0 <= rank < size <= %d",
+                  rank, size, fsh_job.n_pes);
+    int num_contexts = wanted_contexts(__func__, config, config_mask);
+    struct fsh_team *made = fsh_parentless_team(__func__, id, size, rank);
+    if (!made && rank == 0) report_no_slot(__func__);
+    *new_team = hand_over(made, num_contexts);
+    return made ? 0 : -1;
 }
 
 void shmem_team_destroy(shmem_team_t team) {

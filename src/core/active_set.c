@@ -97,7 +97,8 @@ static void remember(const char *call, struct fsh_team *team, const long *sync) 
 
 static struct fsh_team *found_set(const char *call, struct tree tree) {
     struct fsh_team *team;
-    if (!fsh_team_found(call, (struct fsh_founders){greatest_in_tree, &tree}, &tree.members, &team))
+    if (!fsh_team_found(call, (struct fsh_founders){greatest_in_tree, &tree, false}, &tree.members,
+                        &team))
         fsh_fatal(call, "an active set needs a team, but all %d exist; destroy one first",
                   FSH_TEAM_SLOTS - FSH_PREDEFINED_TEAMS);
     team->is_active_set = true;

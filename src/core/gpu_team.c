@@ -10,13 +10,14 @@
 #include "core/gpu_tree.h"
 #include "memory/gpu_heap.h"
 #include "memory/segment.h"
+#include "platform/cuda/memory.h"
 
 _Static_assert((int)FARSHMEM_PREDEFINED_TEAMS == (int)FSH_PREDEFINED_TEAMS, "kernels must agree");
 
 static struct {
     pthread_mutex_t lock;
     fsh_stream stream;
-    const int *lists[FSH_PREDEFINED_TEAMS]; /* the member lists that have a copy on the GPU */
+    int32_t *lists[FARSHMEM_TEAM_SLOTS]; /* GPU memory, which only finalize may free */
 } teams = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* A GPU address. */
@@ -24,28 +25,18 @@ static struct farshmem_teams *area(void) {
     return (struct farshmem_teams *)fsh_segments[FSH_GPU_HEAP].base;
 }
 
-static int32_t *list_copy(int index) {
-    return (int32_t *)(area() + 1) + (ptrdiff_t)index * fsh_job.n_pes;
-}
+size_t fsh_gpu_teams_bytes(void) { return sizeof(struct farshmem_teams); }
 
-size_t fsh_gpu_teams_bytes(void) {
-    return sizeof(struct farshmem_teams) +
-           (size_t)FSH_PREDEFINED_TEAMS * fsh_job.n_pes * sizeof(int32_t);
-}
-
-/* Every list belongs to a predefined team, and those are described first. */
+/* A slot's copy has room for the list of any later team. */
 static const int32_t *upload_list(const char *call, const struct fsh_team *team) {
-    const struct fsh_members *members = &team->members;
-    if (!members->list) return NULL;
-    if (team->slot < FSH_PREDEFINED_TEAMS) {
-        size_t length = (size_t)members->start + (size_t)(members->size - 1) * members->stride + 1;
-        teams.lists[team->slot] = members->list;
-        fsh_cuda_copy(call, list_copy(team->slot), members->list, length * sizeof(int32_t),
-                      teams.stream);
-    }
-    int owner = 0;
-    while (teams.lists[owner] != members->list) owner++;
-    return list_copy(owner);
+    if (!team->members.list) return NULL;
+    int32_t **copy = &teams.lists[team->slot];
+    const char *reason = NULL;
+    if (!*copy) *copy = fsh_cuda_allocate((size_t)fsh_job.n_pes * sizeof **copy, &reason);
+    if (!*copy) fsh_fatal(call, "no GPU memory for a team's list of members: %s", reason);
+    fsh_cuda_copy(call, *copy, team->members.list, (size_t)team->members.size * sizeof **copy,
+                  teams.stream);
+    return *copy;
 }
 
 /* Finds the even step, in seats, between members that all map each other. */
@@ -135,5 +126,9 @@ void fsh_gpu_teams_stop(void) {
         if (team->on_gpu) forget(team);
     if (teams.stream) fsh_cuda_stream_destroy(teams.stream);
     teams.stream = NULL;
-    for (int i = 0; i < FSH_PREDEFINED_TEAMS; i++) teams.lists[i] = NULL;
+    for (int slot = 0; slot < FARSHMEM_TEAM_SLOTS; slot++) {
+        if (!teams.lists[slot]) continue;
+        fsh_cuda_free(teams.lists[slot]);
+        teams.lists[slot] = NULL;
+    }
 }

@@ -16,7 +16,7 @@
 enum { SLOT_BITS = 16, GENERATIONS = (1 << 15) - 1 };
 
 static _Atomic(struct fsh_team *) teams[FSH_TEAM_SLOTS];
-static int *predefined_lists[FSH_PREDEFINED_TEAMS];
+static bool is_defined[FSH_PREDEFINED_TEAMS]; /* though perhaps without this PE */
 
 /* Threads may make and destroy teams at once, from different parents. */
 static struct {
@@ -27,19 +27,27 @@ static struct {
     uint64_t clock; /* the greatest stamp that a destroyed team left on its board */
 } slots = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static int compare_pes(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
-
 int fsh_member_rank(const struct fsh_members *members, int pe) {
-    int index = pe;
     if (members->list) {
-        int last = members->start + (members->size - 1) * members->stride;
-        size_t length = (size_t)(last > members->start ? last : members->start) + 1;
-        const int *entry = bsearch(&pe, members->list, length, sizeof pe, compare_pes);
-        if (!entry) return -1;
-        index = (int)(entry - members->list);
+        int rank = members->size - 1;
+        while (rank >= 0 && fsh_member_pe(members, rank) != pe) rank--;
+        return rank;
     }
-    int distance = index - members->start, rank = distance / members->stride;
+    int distance = pe - members->start, rank = distance / members->stride;
     return distance % members->stride == 0 && rank >= 0 && rank < members->size ? rank : -1;
+}
+
+/* The same members, with a list of their own or none. */
+static struct fsh_members settle(const char *call, const struct fsh_members *members) {
+    int size = members->size, first = fsh_member_pe(members, 0), rank = 1;
+    int stride = size > 1 ? fsh_member_pe(members, 1) - first : 1;
+    while (rank < size && fsh_member_pe(members, rank) - fsh_member_pe(members, rank - 1) == stride)
+        rank++;
+    if (rank == size) return (struct fsh_members){NULL, first, stride, size};
+
+    int *list = fsh_scratch(call, (size_t)size * sizeof *list);
+    for (rank = 0; rank < size; rank++) list[rank] = fsh_member_pe(members, rank);
+    return (struct fsh_members){list, 0, 1, size};
 }
 
 static struct fsh_team *open_team(const char *call, shmem_team_t handle,
@@ -48,7 +56,7 @@ static struct fsh_team *open_team(const char *call, shmem_team_t handle,
     *team = (struct fsh_team){.handle = handle,
                               .slot = handle % (1 << SLOT_BITS),
                               .my_rank = fsh_member_rank(members, fsh_job.my_pe),
-                              .members = *members};
+                              .members = settle(call, members)};
     team->circle = fsh_circle_open(call, team, clock);
     atomic_store_explicit(&teams[team->slot], team, memory_order_release);
     return team;
@@ -61,17 +69,15 @@ static void close_team(struct fsh_team *team) {
     if (last_stamp > slots.clock) slots.clock = last_stamp;
     slots.is_claimed[team->slot] = false;
     pthread_mutex_unlock(&slots.lock);
+    free((void *)team->members.list);
     free(team);
 }
 
 void fsh_team_predefine(shmem_team_t handle, const int *pes, int size) {
-    const char *call = "shmem_init";
     if (teams[handle]) close_team(teams[handle]); /* left by a GPU start that failed later */
-    free(predefined_lists[handle]);
-    size_t bytes = (size_t)size * sizeof *pes;
-    predefined_lists[handle] = memcpy(fsh_scratch(call, bytes), pes, bytes);
-    struct fsh_members members = {predefined_lists[handle], 0, 1, size};
-    if (fsh_member_rank(&members, fsh_job.my_pe) >= 0) open_team(call, handle, &members, 0);
+    is_defined[handle] = true;
+    struct fsh_members members = {pes, 0, 1, size};
+    if (fsh_member_rank(&members, fsh_job.my_pe) >= 0) open_team("shmem_init", handle, &members, 0);
 }
 
 static void predefine_same_node_rank(const char *call) {
@@ -97,22 +103,20 @@ void fsh_teams_stop(void) {
     fsh_active_sets_forget();
     for (int slot = 0; slot < slots.end; slot++)
         if (teams[slot]) close_team(teams[slot]);
-    for (int handle = 0; handle < FSH_PREDEFINED_TEAMS; handle++) {
-        free(predefined_lists[handle]);
-        predefined_lists[handle] = NULL;
-    }
+    memset(is_defined, false, sizeof is_defined);
     slots.clock = 0;
 }
 
 static __attribute__((cold)) void explain_missing(const char *call, shmem_team_t handle) {
-    if (fsh_job.n_pes == 0) fsh_fatal(call, "called before shmem_init, or after shmem_finalize");
+    if (fsh_job.n_pes == 0)
+        fsh_fatal(call, "called before shmem_init or after shmem_finalize; it must come between");
     if (handle == SHMEM_TEAM_INVALID) return;
     if (handle < 0 || handle >= FSH_PREDEFINED_TEAMS)
         fsh_fatal(call,
                   "team %#x was destroyed, or never made; it must be predefined, or come from a "
                   "split",
                   (unsigned)handle);
-    if (!predefined_lists[handle])
+    if (!is_defined[handle])
         fsh_fatal(call,
                   "team %d depends on the PEs' GPUs, so it exists only after a GPU allocation or "
                   "shmemx_gpu_start",
@@ -184,6 +188,8 @@ bool fsh_team_found(const char *call, struct fsh_founders founders,
         if (floor < FSH_TEAM_SLOTS &&
             values[HIGHEST_SLOT] + values[LOWEST_SLOT_FROM_END] <= FSH_TEAM_SLOTS) {
             if (members) *made = open_team(call, next_handle(slot), members, values[CLOCK]);
+            if (members && founders.shows_kernels && fsh_gpu_has_started())
+                fsh_gpu_team_create(call, *made);
             return true;
         }
         withdraw_slot(slot);
@@ -199,10 +205,8 @@ static void greatest_in_team(const char *call, void *team, uint64_t values[FSH_F
 
 bool fsh_team_split(const char *call, struct fsh_team *parent, const struct fsh_members *members,
                     struct fsh_team **made) {
-    if (!fsh_team_found(call, (struct fsh_founders){greatest_in_team, parent}, members, made))
-        return false;
-    if (*made && fsh_gpu_has_started()) fsh_gpu_team_create(call, *made);
-    return true;
+    return fsh_team_found(call, (struct fsh_founders){greatest_in_team, parent, true}, members,
+                          made);
 }
 
 void fsh_team_destroy(const char *call, struct fsh_team *team) {

@@ -9,12 +9,14 @@
 /* A team has the same slot on all its members. The first few are the predefined handles. */
 enum { FSH_TEAM_SLOTS = 1 << 15, FSH_PREDEFINED_TEAMS = 7 };
 
-/* Each slot owns a part of FSH_CONTROL. Only the few pages that a team touches are ever backed. */
-enum { FSH_TEAM_BOARD_BYTES = 48 << 10 };
-#define FSH_CONTROL_BYTES ((size_t)FSH_TEAM_SLOTS * FSH_TEAM_BOARD_BYTES)
+/* FSH_CONTROL holds a board for each slot, and then the places where the members of a team with no
+ * parent meet. Only the few pages that are touched are ever backed. */
+enum { FSH_TEAM_BOARD_BYTES = 48 << 10, FSH_MEETINGS_BYTES = 128 << 20 };
+#define FSH_MEETINGS_OFFSET ((size_t)FSH_TEAM_SLOTS * FSH_TEAM_BOARD_BYTES)
+#define FSH_CONTROL_BYTES (FSH_MEETINGS_OFFSET + FSH_MEETINGS_BYTES)
 
 /* The member of a given rank is PE start + rank * stride; or that entry of `list`, if there is one.
- * A list is ascending, and belongs to a predefined team, so it lives until finalize. */
+ * A team has a list only if its PEs are unevenly spaced; it then owns it, and all of it is used. */
 struct fsh_members {
     const int *list;
     int start, stride, size; /* the stride is never zero */
@@ -45,7 +47,7 @@ int fsh_member_rank(const struct fsh_members *members, int pe);
 void fsh_teams_start(void);
 void fsh_teams_stop(void);
 
-/* Local. Gives members to one of the predefined GPU teams; `pes` is ascending, and is copied. A PE
+/* Local. Gives members to one of the predefined GPU teams; `pes` is copied. A PE
  * that is not among them sees the handle as it sees SHMEM_TEAM_INVALID. */
 void fsh_team_predefine(shmem_team_t handle, const int *pes, int size);
 
@@ -65,6 +67,7 @@ enum { FSH_FOUNDING_VALUES = 3 };
 struct fsh_founders {
     void (*greatest)(const char *call, void *context, uint64_t values[FSH_FOUNDING_VALUES]);
     void *context;
+    bool shows_kernels; /* the team gets a handle that kernels may use */
 };
 
 /* Collective over the founders. `members` is the new team that this PE joins, or NULL for none;

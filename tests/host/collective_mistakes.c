@@ -9,6 +9,9 @@
 // test: pes=1 paths=mapped args=early-gpu-team status=1 says="exists only after a GPU allocation"
 // test: pes=1 paths=mapped args=destroy-world status=1 says="team 0 is predefined"
 // test: pes=1 paths=mapped args=mask status=1 says="config_mask 0x2 has unknown bits"
+// test: pes=1 paths=mapped args=unknown-id status=1 says="id 0x7 is not from shmemx_team_get_uniqueid"
+// test: paths=mapped args=same-rank status=1 says="gave rank 0 for this id too"
+// test: paths=mapped args=absent-rank env=FARSHMEM_TIMEOUT=0.2 status=1 says="waiting for rank 1"
 // test: pes=1 paths=mapped args=root status=1 says="shmem_long_broadcast: PE_root 1 is outside 0..0"
 // test: pes=1 paths=mapped args=private status=1 says="shmem_long_fcollect: source" says="symmetric"
 // test: pes=1 paths=mapped args=overlap status=1 says="overlap; they must be the same, or 16 bytes apart"
@@ -57,6 +60,17 @@ static void misuse_team(void) {
     if (is("mask")) shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 2, &team);
 }
 
+static void misuse_id(int me) {
+    static uint64_t id;
+    shmem_team_t team;
+    if (is("unknown-id")) shmemx_team_init(7, 1, 0, NULL, 0, &team);
+    if (!is("same-rank") && !is("absent-rank")) return;
+    shmemx_team_get_uniqueid(&id);
+    shmem_uint64_broadcast(SHMEM_TEAM_WORLD, &id, &id, 1, 0);
+    if (me == 1 && is("absent-rank")) sleep(20);
+    shmemx_team_init(id, 2, 0, NULL, 0, &team);
+}
+
 static void misuse_collective(int me) {
     long on_stack = 0;
     if (is("other-call") && me == 0) shmem_sync_all();
@@ -81,6 +95,7 @@ int main(int argc, char **argv) {
     shmem_init();
     hang(shmem_my_pe());
     misuse_team();
+    misuse_id(shmem_my_pe());
     misuse_collective(shmem_my_pe());
     for (int i = 0; i < 2 && is("lock-twice"); i++) shmem_set_lock(&lock);
     if (is("clear-free-lock")) shmem_clear_lock(&lock);

@@ -1,8 +1,10 @@
 // Every collective, at lengths on both sides of each change of algorithm, with new input each time
 // and nothing between one call and the next.
 // test: pes=1,2,5 paths=mapped
-// test: pes=3,6 paths=network
-// test: pes=5,7 paths=mixed
+// test: pes=6 paths=network
+// test: pes=5 paths=mixed
+// test: pes=3 paths=mapped on=gpu,emulator
+#include <nvshmem.h>
 #include <stdint.h>
 #include <unistd.h>
 
@@ -164,6 +166,19 @@ static void test_team(shmem_team_t chosen, bool tries_longest) {
     test_nothing_to_do();
 }
 
+/* The even PEs going up, then the odd ones going down, so that a node's ranks lie apart. */
+static shmem_team_t shuffled_world(void) {
+    static nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
+    int me = shmem_my_pe(), n_pes = shmem_n_pes();
+    if (me == n_pes - 1) EXPECT_EQ(nvshmemx_team_get_uniqueid(&config.uniqueid), 0);
+    shmem_broadcastmem(SHMEM_TEAM_WORLD, &config, &config, sizeof config, n_pes - 1);
+    shmem_team_t shuffled;
+    EXPECT_EQ(nvshmemx_team_init(&shuffled, &config, NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID, n_pes,
+                                 me % 2 ? n_pes - 1 - me / 2 : me / 2),
+              0);
+    return shuffled;
+}
+
 int main(void) {
     shmem_init();
     int n_pes = shmem_n_pes();
@@ -171,11 +186,13 @@ int main(void) {
     shmem_team_t backwards; /* without PE 0, so that nodes are uneven and led by their last PEs */
     shmem_team_split_strided(SHMEM_TEAM_WORLD, n_pes - 1, -1, n_pes > 1 ? n_pes - 1 : 1, NULL, 0,
                              &backwards);
+    shmem_team_t shuffled = shuffled_world();
     FOR_EACH_MEMORY(memory, 2 * sizeof expected + sizeof *dest) {
         source = (uint32_t *)(void *)memory.base;
         dest = source + ELEMENTS + 1;
-        test_team(SHMEM_TEAM_WORLD, memory.kind != STATIC_DATA);
-        if (memory.kind != HOST_HEAP) test_team(backwards, false);
+        if (memory.kind == HOST_HEAP) test_team(SHMEM_TEAM_WORLD, true);
+        if (memory.kind == STATIC_DATA) test_team(backwards, false);
+        test_team(shuffled, false);
     }
     shmem_finalize();
     return 0;

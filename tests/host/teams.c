@@ -112,6 +112,25 @@ static void test_grids(void) {
     EXPECT(shmem_team_get_config(SHMEM_TEAM_INVALID, 0, NULL) != 0);
 }
 
+/* PEs 3, 0 and 2, then the last two of those backwards. The id comes from an outsider. */
+static void test_any_order(void) {
+    static const int ranks[] = {1, -1, 2, 0};
+    static uint64_t id;
+    if (me == 1) EXPECT_EQ(shmemx_team_get_uniqueid(&id), 0);
+    shmem_uint64_broadcast(SHMEM_TEAM_WORLD, &id, &id, 1, 1);
+    if (me > 3 || ranks[me] < 0) return;
+
+    shmem_team_t team;
+    EXPECT_EQ(shmemx_team_init(id, 3, ranks[me], NULL, 0, &team), 0);
+    EXPECT_EQ(shmem_team_my_pe(team), ranks[me]);
+    for (int pe = 0; pe < 4; pe++)
+        EXPECT_EQ(shmem_team_translate_pe(SHMEM_TEAM_WORLD, pe, team), ranks[pe]);
+    shmem_team_t whole = split(team, 0, 1, 3);
+    shmem_team_destroy(team);
+    expect_and_destroy(split(whole, 2, -1, 2), 2, -2, 2);
+    shmem_team_destroy(whole);
+}
+
 static void test_pointers(void) {
     shmem_team_t reversed = split(SHMEM_TEAM_WORLD, n_pes - 1, -1, n_pes);
     FOR_EACH_MEMORY(memory, 64) {
@@ -133,6 +152,7 @@ int main(void) {
     test_every_triplet();
     test_refusals();
     if (n_pes >= 5) test_nesting();
+    if (n_pes >= 4) test_any_order();
     test_grids();
     test_pointers();
     shmem_finalize();
