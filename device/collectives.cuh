@@ -2,48 +2,49 @@
 // call. A small collective on a flat team is inline; the rest is out of line.
 #pragma once
 
-#include "collectives/flat.cuh"
+#include "collectives/flat_reduce.cuh"
+#include "collectives/packets.cuh"
 #include "collectives/tree_reduce.cuh"
 
 namespace farshmem {
 
+template <Kind kind>
 FARSHMEM_INLINE void check_collective(const Team &team, const farshmem_collective &c) {
+    constexpr bool to_each = kind == FARSHMEM_ALLTOALL || kind == FARSHMEM_REDUCE_SCATTER;
+    constexpr bool from_each = kind == FARSHMEM_ALLTOALL || kind == FARSHMEM_FCOLLECT;
     check_team(team.call, team, c.team);
-    if (c.kind == FARSHMEM_BROADCAST && unsigned(c.root) >= unsigned(team.size))
+    if (kind == FARSHMEM_BROADCAST && unsigned(c.root) >= unsigned(team.size))
         fail(team.call, FARSHMEM_FAULT_PE, int64_t{c.root}, team.size);
-    const bool to_each = c.kind == FARSHMEM_ALLTOALL || c.kind == FARSHMEM_REDUCE_SCATTER;
-    const bool from_each = c.kind == FARSHMEM_ALLTOALL || c.kind == FARSHMEM_FCOLLECT;
     check_address(team.call, c.source, c.bytes * (to_each ? team.size : 1));
     check_address(team.call, c.dest, c.bytes * (from_each ? team.size : 1));
 }
 
-template <class G, class R>
-FARSHMEM_INLINE int run_collective(const char *call, const farshmem_collective &c, R reducer) {
+template <class G, Kind kind, class R = Mover>
+FARSHMEM_INLINE int run_collective(const char *call, const farshmem_collective &c, R reducer = {}) {
     G::sync();
     const Team team = load_team(call, record_of(call, c.team));
-    check_collective(team, c);
-    if (c.bytes == 0 && c.kind != FARSHMEM_COLLECT) return 0;
-    if (FARSHMEM_LIKELY(farshmem_goes_as_packets(team.packet_bytes, c.kind, c.bytes))) {
-        exchange_packets<G>(team, c, reducer);
+    check_collective<kind>(team, c);
+    if (c.bytes == 0 && kind != FARSHMEM_COLLECT) return 0;
+    if (FARSHMEM_LIKELY(farshmem_goes_as_packets(team.packet_bytes, kind, c.bytes))) {
+        exchange_packets<G, kind>(team, c, reducer);
         return 0;
     }
-    Job job = {c, call, team.record};
+    Job job = {{call, team.record}, c, c.bytes};
     if (team.shape == FARSHMEM_SHAPE_TREE)
-        run_tree<G>(job, reducer);
+        run_tree<G, kind>(job, reducer);
     else
-        run_flat<G>(job, reducer);
+        run_flat<G, kind>(job, reducer);
     G::sync();
     return 0;
 }
 
-FARSHMEM_INLINE farshmem_collective describe(farshmem_collective_kind kind, shmem_team_t team,
-                                             void *dest, const void *source, size_t bytes) {
+FARSHMEM_INLINE farshmem_collective describe(shmem_team_t team, void *dest, const void *source,
+                                             size_t bytes) {
     farshmem_collective c = {};
     c.dest = static_cast<char *>(dest);
     c.source = static_cast<const char *>(source);
     c.bytes = bytes;
     c.team = team;
-    c.kind = kind;
     return c;
 }
 
@@ -60,45 +61,45 @@ template <class G> FARSHMEM_INLINE int team_sync(const char *call, shmem_team_t 
 template <class G>
 FARSHMEM_INLINE int broadcast(const char *call, shmem_team_t team, void *dest, const void *source,
                               size_t bytes, int root) {
-    farshmem_collective c = describe(FARSHMEM_BROADCAST, team, dest, source, bytes);
+    farshmem_collective c = describe(team, dest, source, bytes);
     c.root = root;
-    return run_collective<G>(call, c, Mover{});
+    return run_collective<G, FARSHMEM_BROADCAST>(call, c);
 }
 
 template <class G>
 FARSHMEM_INLINE int collect(const char *call, shmem_team_t team, void *dest, const void *source,
                             size_t bytes) {
-    return run_collective<G>(call, describe(FARSHMEM_COLLECT, team, dest, source, bytes), Mover{});
+    return run_collective<G, FARSHMEM_COLLECT>(call, describe(team, dest, source, bytes));
 }
 
 template <class G>
 FARSHMEM_INLINE int fcollect(const char *call, shmem_team_t team, void *dest, const void *source,
                              size_t bytes) {
-    return run_collective<G>(call, describe(FARSHMEM_FCOLLECT, team, dest, source, bytes), Mover{});
+    return run_collective<G, FARSHMEM_FCOLLECT>(call, describe(team, dest, source, bytes));
 }
 
 template <class G>
 FARSHMEM_INLINE int alltoall(const char *call, shmem_team_t team, void *dest, const void *source,
                              size_t bytes) {
-    return run_collective<G>(call, describe(FARSHMEM_ALLTOALL, team, dest, source, bytes), Mover{});
+    return run_collective<G, FARSHMEM_ALLTOALL>(call, describe(team, dest, source, bytes));
 }
 
 template <class G>
 FARSHMEM_INLINE int alltoalls(const char *call, shmem_team_t team, void *dest, const void *source,
                               ptrdiff_t dst, ptrdiff_t sst, size_t nelems, size_t width) {
-    const auto kind = dst == 1 && sst == 1 ? FARSHMEM_ALLTOALL : FARSHMEM_ALLTOALL_STRIDED;
-    farshmem_collective c = describe(kind, team, dest, source, nelems * width);
+    if (dst == 1 && sst == 1) return alltoall<G>(call, team, dest, source, nelems * width);
+    farshmem_collective c = describe(team, dest, source, nelems * width);
     c.width = uint32_t(width);
     c.dest_stride = dst;
     c.source_stride = sst;
-    return run_collective<G>(call, c, Mover{});
+    return run_collective<G, FARSHMEM_ALLTOALL_STRIDED>(call, c);
 }
 
-template <class G, farshmem_collective_kind kind, farshmem_type type, farshmem_reduce_op op>
+template <class G, Kind kind, farshmem_type type, farshmem_reduce_op op>
 FARSHMEM_INLINE int compute(const char *call, shmem_team_t team, void *dest, const void *source,
                             size_t nelems) {
     const size_t bytes = nelems * farshmem_width_of(type);
-    return run_collective<G>(call, describe(kind, team, dest, source, bytes), Reducer<type, op>{});
+    return run_collective<G, kind>(call, describe(team, dest, source, bytes), Reducer<type, op>{});
 }
 
 template <class G, farshmem_type type, farshmem_reduce_op op>

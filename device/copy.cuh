@@ -66,10 +66,10 @@ struct VectorPair {
 };
 
 // `to` is aligned and `from` is not, so each vector is cut from two aligned ones.
-template <class G, Source source>
+template <class G, Source source, int vectors>
 FARSHMEM_INLINE void copy_skewed(char *to, const char *from, size_t bytes, unsigned skew) {
     const auto *aligned = reinterpret_cast<const uint4 *>(from - skew);
-    in_batches<G, VECTORS_IN_FLIGHT / 2>(
+    in_batches<G, vectors / 2>(
         bytes / 16,
         [=](size_t i) {
             return VectorPair{read<source>(aligned + i), read<source>(aligned + i + 1)};
@@ -105,10 +105,22 @@ FARSHMEM_INLINE void copy_ends(char *to, const char *from, size_t bytes, unsigne
     }
 }
 
-// Each thread of the group copies its share, and the caller synchronises the group. The ends are
-// peeled until the rest can be stored as vectors, with no load outside the source.
 template <class G, Source source>
+FARSHMEM_INLINE void copy_end_bytes(char *to, const char *from, size_t bytes, unsigned head,
+                                    unsigned tail) {
+    FARSHMEM_NO_UNROLL
+    for (unsigned i = G::rank(); i < head + tail; i += G::size()) {
+        const size_t at = i < head ? i : bytes - (head + tail - i);
+        to[at] = char(read<source>(reinterpret_cast<const uint8_t *>(from + at)));
+    }
+}
+
+// Each thread of the group copies its share, and the caller synchronises the group. The ends are
+// peeled until the rest can be stored as vectors, with no load outside the source. A lean copy
+// leaves registers to its callers: it has half as much in flight, and moves its ends as bytes.
+template <class G, Source source, bool is_lean = false>
 FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
+    constexpr int vectors = is_lean ? VECTORS_IN_FLIGHT / 2 : VECTORS_IN_FLIGHT;
     auto *to = static_cast<char *>(dest);
     const auto *from = static_cast<const char *>(origin);
     if (FARSHMEM_UNLIKELY(misalignment(to, from, bytes))) {
@@ -119,11 +131,14 @@ FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
         if (skew && tail < 16 - skew) tail += 16;
         if (bytes < 64 + WORDS_IN_FLIGHT * G::size()) head = bytes, tail = 0;
 
-        copy_ends<G, source>(to, from, bytes, head, tail);
+        if constexpr (is_lean)
+            copy_end_bytes<G, source>(to, from, bytes, head, tail);
+        else
+            copy_ends<G, source>(to, from, bytes, head, tail);
         to += head, from += head, bytes -= head + tail;
-        if (skew) return copy_skewed<G, source>(to, from, bytes, skew);
+        if (skew) return copy_skewed<G, source, vectors>(to, from, bytes, skew);
     }
-    copy_words<G, source, uint4, VECTORS_IN_FLIGHT>(to, from, bytes);
+    copy_words<G, source, uint4, vectors>(to, from, bytes);
 }
 
 // Out of line, so that its invariants do not pile up in the registers of a caller's loop.

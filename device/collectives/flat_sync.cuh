@@ -39,10 +39,10 @@ template <class G> FARSHMEM_INLINE void signal_and_await_all(const Team &team) {
     if (G::rank() == 0) team.record->head.steps = step;
 }
 
-template <class G> FARSHMEM_OUTLINE void sync_flat(const char *call, farshmem_team *record) {
+template <class G> FARSHMEM_OUTLINE void sync_flat(const Member &me) {
     G::sync();
     if (Parts<G>::index() == 0) {
-        const Team team = load_team(call, record);
+        const Team team = load_team(me.call, me.record);
         fence_system();
         signal_and_await_all<typename Parts<G>::Part>(team);
     }
@@ -50,17 +50,16 @@ template <class G> FARSHMEM_OUTLINE void sync_flat(const char *call, farshmem_te
 }
 
 // A sync that also fills in the record's tally. Another sync must come before the next tally.
-template <class G>
-FARSHMEM_OUTLINE void tally_flat(const char *call, farshmem_team *record, uint64_t term) {
-    farshmem_tally &tally = record->tally;
-    if (G::rank() == 0) tally.term = term;
-    sync_flat<G>(call, record);
+template <class G> FARSHMEM_INLINE void tally_flat(const Member &me, uint64_t term) {
+    if (G::rank() == 0) me.record->tally.term = term;
+    sync_flat<G>(me);
     if (G::rank() == 0) {
+        farshmem_tally &tally = me.record->tally;
         uint64_t total = 0;
         FARSHMEM_NO_UNROLL
-        for (int rank = 0; rank < record->head.size; rank++) {
-            if (rank == record->head.rank) tally.before = total;
-            total += *at_member(record->head, &tally.term, rank);
+        for (int rank = 0; rank < me.size(); rank++) {
+            if (rank == me.rank()) tally.before = total;
+            total += *at_member(me.record->head, &tally.term, rank);
         }
         tally.total = total;
     }

@@ -12,9 +12,6 @@
 
 namespace farshmem {
 
-// How many members' data a thread has in flight at once.
-constexpr int MEMBERS_AT_ONCE = 4;
-
 struct Packet {
     uint4 first, second;
 
@@ -45,12 +42,14 @@ struct Mailboxes {
 
 // When the exchanges' numbers wrap, no packet of the lap before may be left to pass for a new one.
 template <class G> FARSHMEM_OUTLINE void clear_packets(const char *call, farshmem_team *record) {
-    auto *units = reinterpret_cast<Unit *>(record->head.scratch);
-    sync_flat<G>(call, record);
+    const Member me = {call, record};
+    sync_flat<G>(me);
+    auto *units = reinterpret_cast<Unit *>(me.record->head.scratch);
     FARSHMEM_NO_UNROLL
-    for (unsigned i = G::rank(); i < record->scratch_bytes / UNIT_BYTES; i += G::size())
+    for (unsigned i = G::rank(); i < me.record->scratch_bytes / UNIT_BYTES; i += G::size())
         units[i] = {};
-    sync_flat<G>(call, record);
+    if (G::rank() == 0) me.record->head.exchanges = 0;
+    sync_flat<G>(me);
 }
 
 [[noreturn]] FARSHMEM_OUTLINE void fail_exchange(const char *call, const farshmem_team *record,
@@ -66,17 +65,19 @@ template <class G> FARSHMEM_OUTLINE void clear_packets(const char *call, farshme
 }
 
 // In a broadcast, all but the root send just the one packet that acknowledges.
+template <Kind kind>
 FARSHMEM_INLINE bool sends(const farshmem_collective &c, int sender, unsigned at) {
-    return c.kind != FARSHMEM_BROADCAST || sender == c.root || at == 0;
+    return kind != FARSHMEM_BROADCAST || sender == c.root || at == 0;
 }
 
+template <Kind kind>
 FARSHMEM_INLINE void send_packets(const Team &team, const farshmem_collective &c,
                                   const Mailboxes &boxes, unsigned at) {
     const auto bytes = unsigned(c.bytes);
     uint4 *place = boxes.place(team.rank, at);
-    if (c.kind != FARSHMEM_ALLTOALL && c.kind != FARSHMEM_REDUCE_SCATTER) {
-        if (!sends(c, team.rank, at)) return;
-        const bool has_data = c.kind != FARSHMEM_BROADCAST || team.rank == c.root;
+    if (kind != FARSHMEM_ALLTOALL && kind != FARSHMEM_REDUCE_SCATTER) {
+        if (!sends<kind>(c, team.rank, at)) return;
+        const bool has_data = kind != FARSHMEM_BROADCAST || team.rank == c.root;
         const Unit unit = has_data ? load_unit(c.source + at, bytes - at) : Unit{};
         FARSHMEM_NO_UNROLL
         for (int rank = 0; rank < team.size; rank++)
@@ -90,53 +91,54 @@ FARSHMEM_INLINE void send_packets(const Team &team, const farshmem_collective &c
 }
 
 // Calls take(sender, unit) for each sender, in the order of ranks.
-template <class Take>
+template <Kind kind, class Take>
 FARSHMEM_INLINE void receive_packets(const Team &team, const farshmem_collective &c,
                                      const Mailboxes &boxes, unsigned at, Take take) {
     Spinner spinner;
     FARSHMEM_NO_UNROLL
     for (int first = 0; first < team.size;) {
-        Packet packets[MEMBERS_AT_ONCE];
+        Packet packets[PACKETS_AT_ONCE];
         bool arrived = true;
-        auto is_due = [&](int k) { return first + k < team.size && sends(c, first + k, at); };
+        auto is_due = [&](int k) { return first + k < team.size && sends<kind>(c, first + k, at); };
         // Those that are not due are read too, from a place that exists, to keep the loads
         // together.
         FARSHMEM_UNROLL
-        for (int k = 0; k < MEMBERS_AT_ONCE; k++)
+        for (int k = 0; k < PACKETS_AT_ONCE; k++)
             packets[k] = boxes.read(lesser(first + k, team.size - 1), at);
         FARSHMEM_UNROLL
-        for (int k = 0; k < MEMBERS_AT_ONCE; k++)
+        for (int k = 0; k < PACKETS_AT_ONCE; k++)
             arrived &= packets[k].carries(boxes.tag) || !is_due(k);
         if (!arrived) {
             if (spinner.pause()) fail_exchange(team.call, team.record, boxes, first);
             continue;
         }
         FARSHMEM_UNROLL
-        for (int k = 0; k < MEMBERS_AT_ONCE; k++)
+        for (int k = 0; k < PACKETS_AT_ONCE; k++)
             if (first + k < team.size) take(first + k, packets[k].unit());
-        first += MEMBERS_AT_ONCE;
+        first += PACKETS_AT_ONCE;
     }
 }
 
+template <Kind kind>
 FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective &c,
                                      const Mailboxes &boxes, unsigned at, Mover) {
     const auto bytes = unsigned(c.bytes);
-    receive_packets(team, c, boxes, at, [&](int sender, Unit unit) {
-        const bool is_broadcast = c.kind == FARSHMEM_BROADCAST;
+    receive_packets<kind>(team, c, boxes, at, [&](int sender, Unit unit) {
+        const bool is_broadcast = kind == FARSHMEM_BROADCAST;
         if (is_broadcast && (sender != c.root || (c.spares_root && team.rank == c.root))) return;
         store_unit(c.dest + (is_broadcast ? at : sender * bytes + at), unit, bytes - at);
     });
 }
 
 // Every member combines the same values in the same order, and so gets the same bits.
-template <class R>
+template <Kind kind, class R>
 FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective &c,
                                      const Mailboxes &boxes, unsigned at, R reducer) {
-    const int counted = c.kind == FARSHMEM_INCLUSIVE_SCAN   ? team.rank + 1
-                        : c.kind == FARSHMEM_EXCLUSIVE_SCAN ? team.rank
-                                                            : team.size;
+    const int counted = kind == FARSHMEM_INCLUSIVE_SCAN   ? team.rank + 1
+                        : kind == FARSHMEM_EXCLUSIVE_SCAN ? team.rank
+                                                          : team.size;
     Partial result = {};
-    receive_packets(team, c, boxes, at, [&](int sender, Unit unit) {
+    receive_packets<kind>(team, c, boxes, at, [&](int sender, Unit unit) {
         if (sender >= counted) return;
         const Partial term = widen(reducer.type(), unit);
         result = sender == 0 ? term : reducer(result, term);
@@ -144,26 +146,23 @@ FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective
     store_unit(c.dest + at, narrow(reducer.type(), result), unsigned(c.bytes) - at);
 }
 
-template <class G, class R>
+template <class G, Kind kind, class R>
 FARSHMEM_INLINE void exchange_packets(const Team &team, const farshmem_collective &c, R reducer) {
-    uint32_t tag = team.exchanges + 1;
-    if (FARSHMEM_UNLIKELY(tag == 0)) {
-        clear_packets<G>(team.call, team.record);
-        tag = 1;
-    }
+    const uint32_t tag = team.exchanges + 1;
     const uint32_t half_bytes = 2 * team.size * team.packet_bytes;
     const Mailboxes boxes = {team.scratch + tag % 2 * half_bytes, team.packet_bytes, tag};
     const unsigned first = G::rank() * UNIT_BYTES, stride = G::size() * UNIT_BYTES;
 
     FARSHMEM_NO_UNROLL
     for (unsigned at = first; at < unsigned(c.bytes); at += stride)
-        send_packets(team, c, boxes, at);
+        send_packets<kind>(team, c, boxes, at);
     G::sync(); // all have read the counter, and the source, which `dest` may overlap
     if (G::rank() == 0) team.record->head.exchanges = tag;
     FARSHMEM_NO_UNROLL
     for (unsigned at = first; at < unsigned(c.bytes); at += stride)
-        deliver_packets(team, c, boxes, at, reducer);
+        deliver_packets<kind>(team, c, boxes, at, reducer);
     G::sync();
+    if (FARSHMEM_UNLIKELY(tag == UINT32_MAX)) clear_packets<G>(team.call, team.record);
 }
 
 } // namespace farshmem

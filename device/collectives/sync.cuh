@@ -23,23 +23,21 @@ FARSHMEM_INLINE void synchronize(const char *call, shmem_team_t handle, bool is_
             signal_and_await_all<Part>(team);
         } else {
             Part::sync(); // all have read the record, which the first thread now changes
-            if (Part::rank() == 0) sync_tree(call, team.record);
+            if (Part::rank() == 0) sync_tree({call, team.record});
         }
     }
     G::sync();
 }
 
-template <class G> FARSHMEM_OUTLINE void sync_members(const Job &job, bool is_barrier = false) {
-    synchronize<G>(job.call, job.team, is_barrier);
+template <class G> FARSHMEM_INLINE void sync_members(const Member &me) {
+    if (me.record->head.shape != FARSHMEM_SHAPE_TREE) return sync_flat<G>(me);
+    by_first<G>([&] { sync_tree(me); });
 }
 
 // A sync that sums the first thread's `term` over the members, into the record's tally.
 template <class G> FARSHMEM_INLINE void tally(const Job &job, uint64_t term) {
-    if (job.record->head.shape != FARSHMEM_SHAPE_TREE)
-        return tally_flat<G>(job.call, job.record, term);
-    G::sync();
-    if (G::rank() == 0) tally_tree(job.call, job.record, term);
-    G::sync();
+    if (job.record->head.shape != FARSHMEM_SHAPE_TREE) return tally_flat<G>(job, term);
+    by_first<G>([&] { tally_tree(job, term); });
 }
 
 // A team's own scratch is small, so that there can be many teams. For a large reduction it borrows
@@ -48,20 +46,22 @@ FARSHMEM_INLINE unsigned pool_index(const Job &job) {
     return unsigned(job.record - state.teams->records) % FARSHMEM_POOL_BUFFERS;
 }
 
+FARSHMEM_INLINE char *pool_buffer(const Job &job) { return state.teams->pool[pool_index(job)]; }
+
 // Pairs with the fence that the next borrower makes in its tally.
 template <class G> FARSHMEM_INLINE void return_buffer(const Job &job) {
     G::sync();
     if (G::rank() == 0) store_release(&state.teams->pool_locks[pool_index(job)], 0);
 }
 
-// A sync. Gives null, without waiting, if another team has the buffer on any member.
-template <class G> FARSHMEM_OUTLINE char *borrow_buffer(const Job &job) {
-    uint32_t *lock = &state.teams->pool_locks[pool_index(job)];
-    const bool is_mine = G::rank() == 0 && raw::compare_swap(lock, 0U, 1U) == 0;
+// A sync. False, without waiting, if another team has the buffer on any member.
+template <class G> FARSHMEM_INLINE bool borrow_buffer(const Job &job) {
+    auto lock = [&] { return &state.teams->pool_locks[pool_index(job)]; };
+    const Parked<bool> is_mine = G::rank() == 0 && raw::compare_swap(lock(), 0U, 1U) == 0;
     tally<G>(job, is_mine ? 0 : 1);
-    if (job.record->tally.total == 0) return state.teams->pool[pool_index(job)];
-    if (is_mine) store_release(lock, 0);
-    return nullptr;
+    if (job.record->tally.total == 0) return true;
+    if (is_mine) store_release(lock(), 0);
+    return false;
 }
 
 } // namespace farshmem

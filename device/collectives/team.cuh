@@ -14,13 +14,21 @@ struct Team : farshmem_team_head {
     farshmem_team *record;
 };
 
-// A call that has left the inline path. It is passed by reference, so that it takes no registers.
-struct Job : farshmem_collective {
+using Kind = farshmem_collective_kind;
+
+// A call that has left the inline path. A kernel needs the registers of its deepest chain of calls,
+// and a block of 1024 threads has only 64. So whatever lasts across a call is kept here, in local
+// memory, or is parked.
+struct Member {
     const char *call;
     farshmem_team *record;
 
     __device__ int rank() const { return record->head.rank; }
     __device__ int size() const { return record->head.size; }
+};
+
+struct Job : Member, farshmem_collective {
+    size_t length; // how much of each block this group handles, from `dest` and `source` on
 };
 
 // A handle with no record leads to the first one, whose handle then differs.

@@ -20,74 +20,85 @@ struct TreeWords {
 };
 static_assert(sizeof(TreeWords) <= FARSHMEM_FLAT_MEMBERS * sizeof(uint64_t), "they must fit");
 
-FARSHMEM_INLINE TreeWords *words_of(const farshmem_team *record) {
-    return reinterpret_cast<TreeWords *>(signals_of(record));
+FARSHMEM_INLINE TreeWords *words_of(const Member &me) {
+    return reinterpret_cast<TreeWords *>(signals_of(me.record));
 }
 
-FARSHMEM_INLINE bool has_parent(const farshmem_team *record) { return record->head.rank != 0; }
+FARSHMEM_INLINE bool has_parent(const Member &me) { return me.rank() != 0; }
+
+// Runs `control` in the group's first thread, between two syncs of the group.
+template <class G, class Control> FARSHMEM_INLINE void by_first(Control control) {
+    G::sync();
+    if (G::rank() == 0) control();
+    G::sync();
+}
+
+template <class Visit> FARSHMEM_INLINE void for_each_child(const Member &me, Visit visit) {
+    FARSHMEM_NO_UNROLL
+    for (Parked<int> link = FIRST_CHILD; link < me.record->n_links; link = link + 1) visit(link);
+}
 
 // A release of all before it, to the acquire in await_link.
-FARSHMEM_OUTLINE void notify_link(const char *call, const farshmem_team *record, int link) {
-    const farshmem_link &to = record->links[link];
+FARSHMEM_OUTLINE void notify_link(const Member &me, int link) {
+    const farshmem_link &to = me.record->links[link];
     // A signal through the ring orders only the puts that went the same way.
     if (!(state.routes[to.pe] & FARSHMEM_ROUTE_MAPPED)) fence_system();
-    signal_op<FARSHMEM_CODE_SIGNAL>(call, &words_of(record)->steps[to.back], record->head.steps,
+    signal_op<FARSHMEM_CODE_SIGNAL>(me.call, &words_of(me)->steps[to.back], me.record->head.steps,
                                     SHMEM_SIGNAL_SET, to.pe);
 }
 
-FARSHMEM_OUTLINE void await_link(const char *call, const farshmem_team *record, int link) {
-    const uint64_t *signal = &words_of(record)->steps[link];
-    const uint64_t step = record->head.steps;
-    for (Spinner spinner; load_acquire(signal) < step;)
-        if (spinner.pause()) fail_awaiting(call, record, record->links[link].rank, 0);
+FARSHMEM_OUTLINE void await_link(const Member &me, int link) {
+    for (Spinner spinner; load_acquire(&words_of(me)->steps[link]) < me.record->head.steps;)
+        if (spinner.pause()) fail_awaiting(me.call, me.record, me.record->links[link].rank, 0);
 }
 
-FARSHMEM_INLINE void notify_children(const char *call, const farshmem_team *record) {
-    FARSHMEM_NO_UNROLL
-    for (int link = FIRST_CHILD; link < record->n_links; link++) notify_link(call, record, link);
+FARSHMEM_INLINE void notify_children(const Member &me) {
+    for_each_child(me, [&](int link) { notify_link(me, link); });
 }
 
-FARSHMEM_INLINE void await_children(const char *call, const farshmem_team *record) {
-    FARSHMEM_NO_UNROLL
-    for (int link = FIRST_CHILD; link < record->n_links; link++) await_link(call, record, link);
+FARSHMEM_INLINE void await_children(const Member &me) {
+    for_each_child(me, [&](int link) { await_link(me, link); });
 }
 
-FARSHMEM_OUTLINE void sync_tree(const char *call, farshmem_team *record) {
-    record->head.steps++;
-    await_children(call, record);
-    if (has_parent(record)) {
-        notify_link(call, record, PARENT);
-        await_link(call, record, PARENT);
+FARSHMEM_OUTLINE void sync_tree(const Member &me) {
+    me.record->head.steps++;
+    await_children(me);
+    if (has_parent(me)) {
+        notify_link(me, PARENT);
+        await_link(me, PARENT);
     }
-    notify_children(call, record);
+    notify_children(me);
 }
 
 // A sync that also fills in the record's tally.
-FARSHMEM_OUTLINE void tally_tree(const char *call, farshmem_team *record, uint64_t term) {
-    TreeWords *words = words_of(record);
-    record->head.steps++;
-    await_children(call, record);
-    uint64_t sum = term;
-    FARSHMEM_NO_UNROLL
-    for (int link = FIRST_CHILD; link < record->n_links; link++) sum += words->sums[link];
-
-    farshmem_tally &tally = record->tally;
-    tally = {term, 0, sum, sum};
-    if (has_parent(record)) {
-        put_value(call, &words->sums[record->links[PARENT].back], sum, record->links[PARENT].pe);
-        notify_link(call, record, PARENT);
-        await_link(call, record, PARENT);
-        tally = {term, words->before, words->before + sum, words->total};
+FARSHMEM_OUTLINE void tally_tree(const Member &me, uint64_t term) {
+    auto tally = [&]() -> farshmem_tally & { return me.record->tally; };
+    auto tell = [&](int link, uint64_t *word, uint64_t value) {
+        put_value(me.call, word, value, me.record->links[link].pe);
+    };
+    me.record->head.steps++;
+    tally() = {term, 0, term, 0};
+    for_each_child(me, [&](const Parked<int> &link) {
+        await_link(me, link);
+        tally().through += words_of(me)->sums[link];
+    });
+    tally().total = tally().through;
+    if (has_parent(me)) {
+        tell(PARENT, &words_of(me)->sums[me.record->links[PARENT].back], tally().through);
+        notify_link(me, PARENT);
+        await_link(me, PARENT);
+        tally().before = words_of(me)->before;
+        tally().through += tally().before;
+        tally().total = words_of(me)->total;
     }
 
-    uint64_t before = tally.before + term;
-    FARSHMEM_NO_UNROLL
-    for (int link = FIRST_CHILD; link < record->n_links; link++) {
-        put_value(call, &words->before, before, record->links[link].pe);
-        put_value(call, &words->total, tally.total, record->links[link].pe);
-        before += words->sums[link];
-        notify_link(call, record, link);
-    }
+    Parked<uint64_t> before = tally().before + tally().term;
+    for_each_child(me, [&](const Parked<int> &link) {
+        tell(link, &words_of(me)->before, before);
+        tell(link, &words_of(me)->total, tally().total);
+        before = before + words_of(me)->sums[link];
+        notify_link(me, link);
+    });
 }
 
 } // namespace farshmem

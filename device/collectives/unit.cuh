@@ -8,6 +8,9 @@ namespace farshmem {
 using Unit = uint4;
 constexpr unsigned UNIT_BYTES = sizeof(Unit);
 
+// How many members' data a thread has in flight at once: 16 registers' worth.
+constexpr int MEMBERS_AT_ONCE = 4, PACKETS_AT_ONCE = 2;
+
 FARSHMEM_INLINE size_t units_in(size_t bytes) { return (bytes + UNIT_BYTES - 1) / UNIT_BYTES; }
 
 FARSHMEM_INLINE bool is_whole_unit(const void *at, size_t bytes) {

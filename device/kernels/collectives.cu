@@ -23,7 +23,24 @@ struct AnyReducer {
 };
 
 __device__ Job job_of(const farshmem_collective &c, const farshmem_call_name &name) {
-    return {c, name.text, record_of(name.text, c.team)};
+    return {{name.text, record_of(name.text, c.team)}, c, c.bytes};
+}
+
+template <Kind kind> struct KindTag { static constexpr Kind value = kind; };
+
+// Calls run(tag), for the tag of the one among `kinds` that is `kind`.
+template <Kind... kinds, class Run> __device__ void with_kind(unsigned kind, Run run) {
+    ((kind == kinds ? run(KindTag<kinds>{}) : void()), ...);
+}
+
+template <class Run> __device__ void with_moving_kind(unsigned kind, Run run) {
+    with_kind<FARSHMEM_BROADCAST, FARSHMEM_COLLECT, FARSHMEM_FCOLLECT, FARSHMEM_ALLTOALL,
+              FARSHMEM_ALLTOALL_STRIDED>(kind, run);
+}
+
+template <class Run> __device__ void with_computing_kind(unsigned kind, Run run) {
+    with_kind<FARSHMEM_REDUCE, FARSHMEM_REDUCE_SCATTER, FARSHMEM_INCLUSIVE_SCAN,
+              FARSHMEM_EXCLUSIVE_SCAN>(kind, run);
 }
 
 } // namespace
@@ -43,17 +60,27 @@ KERNEL(farshmem_sync_team, 32, 1) {
 }
 
 // A whole collective, in one block.
-KERNEL(farshmem_move, FARSHMEM_WHOLE_THREADS, 1) { run_collective<Block>(call.text, c, Mover{}); }
+KERNEL(farshmem_move, FARSHMEM_WHOLE_THREADS, 1) {
+    with_moving_kind(c.kind, [&](auto kind) { run_collective<Block, kind.value>(call.text, c); });
+}
 
 KERNEL(farshmem_reduce, FARSHMEM_WHOLE_THREADS, 1) {
-    run_collective<Block>(call.text, c, AnyReducer{c.type, c.op});
+    with_computing_kind(c.kind, [&](auto kind) {
+        run_collective<Block, kind.value>(call.text, c, AnyReducer{c.type, c.op});
+    });
 }
 
 // The middle of a flat team's large collective, on a grid of any size.
 KERNEL(farshmem_move_share, FARSHMEM_SHARE_THREADS, 4) {
-    work_flat<Block>(job_of(c, call), {blockIdx.x, gridDim.x}, Mover{});
+    Job job = job_of(c, call);
+    with_moving_kind(c.kind, [&](auto kind) {
+        work_flat<Block, kind.value>(job, {blockIdx.x, gridDim.x}, Mover{});
+    });
 }
 
 KERNEL(farshmem_reduce_share, FARSHMEM_SHARE_THREADS, 4) {
-    work_flat<Block>(job_of(c, call), {blockIdx.x, gridDim.x}, AnyReducer{c.type, c.op});
+    Job job = job_of(c, call);
+    with_computing_kind(c.kind, [&](auto kind) {
+        work_flat<Block, kind.value>(job, {blockIdx.x, gridDim.x}, AnyReducer{c.type, c.op});
+    });
 }

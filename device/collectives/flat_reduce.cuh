@@ -1,0 +1,131 @@
+// Large reductions and scans on a flat team. Each member reduces a part of the elements, in the
+// order of ranks, and writes the results to all: a reduce-scatter and an all-gather in one pass.
+#pragma once
+
+#include "flat.cuh"
+
+namespace farshmem {
+
+// Where the members' terms and results lie: rank 0's, and the distance to the next. A
+// reduce-scatter has one result.
+struct Fold {
+    const char *from;
+    int64_t from_pitch;
+    char *to;
+    int64_t to_pitch;
+    size_t bytes;
+    int size;
+};
+
+// With `is_whole`, the unit is known to be aligned and of full length.
+template <Kind kind, bool is_whole, class R>
+FARSHMEM_INLINE void fold_unit(const Fold &f, size_t at, unsigned bytes, R reducer) {
+    auto fetch = [&](int rank) {
+        const char *from = f.from + at + rank * f.from_pitch;
+        return is_whole ? *reinterpret_cast<const Unit *>(from) : load_unit(from, bytes);
+    };
+    auto deliver = [&](int rank, Unit unit) {
+        char *to = f.to + at + rank * f.to_pitch;
+        is_whole ? void(*reinterpret_cast<Unit *>(to) = unit) : store_unit(to, unit, bytes);
+    };
+    Partial result = {};
+    in_batches<Thread, is_whole ? MEMBERS_AT_ONCE : 1>(f.size, fetch, [&](int rank, Unit unit) {
+        if (kind == FARSHMEM_EXCLUSIVE_SCAN) deliver(rank, narrow(reducer.type(), result));
+        const Partial term = widen(reducer.type(), unit);
+        result = rank == 0 ? term : reducer(result, term);
+        if (kind == FARSHMEM_INCLUSIVE_SCAN) deliver(rank, narrow(reducer.type(), result));
+    });
+    if (kind >= FARSHMEM_INCLUSIVE_SCAN) return;
+    const Unit unit = narrow(reducer.type(), result);
+    FARSHMEM_NO_UNROLL
+    for (int rank = 0; rank < (kind == FARSHMEM_REDUCE ? f.size : 1); rank++) deliver(rank, unit);
+}
+
+// One thread reads an element of every member, and then writes it, so a fold may be in place. The
+// first unit is cut short where that aligns the others.
+template <class G, Kind kind, class R> FARSHMEM_INLINE void fold_here(const Fold &f, R reducer) {
+    const unsigned width = farshmem_width_of(farshmem_type(reducer.type()));
+    const unsigned skew = reinterpret_cast<uintptr_t>(f.from) % UNIT_BYTES & -width;
+    FARSHMEM_NO_UNROLL
+    for (size_t end = (G::rank() + 1) * UNIT_BYTES - skew;; end += G::size() * UNIT_BYTES) {
+        const size_t at = end < UNIT_BYTES ? 0 : end - UNIT_BYTES;
+        if (at >= f.bytes) return;
+        const auto bytes = unsigned(lesser(end, f.bytes) - at);
+        if (FARSHMEM_LIKELY(misalignment(f.to + at, f.from + at, bytes) == 0))
+            fold_unit<kind, true>(f, at, bytes, reducer);
+        else
+            fold_unit<kind, false>(f, at, bytes, reducer);
+    }
+}
+
+template <class G, Kind kind, class R> FARSHMEM_OUTLINE void fold(const Fold &f, R reducer) {
+    fold_here<G, kind>(f, reducer);
+}
+
+// The part of the source that the member of that rank reduces.
+template <Kind kind> FARSHMEM_INLINE Span span_of_member(const Job &job, int rank) {
+    if (kind == FARSHMEM_REDUCE_SCATTER) return {rank * job.bytes, job.bytes};
+    return Span{0, job.bytes}.part(rank, job.size());
+}
+
+// The reduction of a span of the members' sources.
+template <Kind kind> FARSHMEM_INLINE Fold fold_of(const Job &job, Span span) {
+    const farshmem_team_head &team = job.record->head;
+    char *to = kind == FARSHMEM_REDUCE_SCATTER ? job.dest + (span.begin - team.rank * job.bytes)
+                                               : at_member(team, job.dest + span.begin, 0);
+    return {at_member(team, job.source + span.begin, 0),
+            team.pitch,
+            to,
+            team.pitch,
+            span.bytes,
+            team.size};
+}
+
+template <class G, Kind kind, class R>
+FARSHMEM_INLINE void work_flat(Job &job, Share share, R reducer) {
+    fold_here<G, kind>(fold_of<kind>(job, share.of(span_of_member<kind>(job, job.rank()))),
+                       reducer);
+}
+
+// The same reduction with no remote read. In each round every member writes a piece of each one's
+// part into that one's borrowed buffer, where the owner reduces it.
+template <class G, Kind kind, class R>
+FARSHMEM_INLINE void reduce_by_pushing(const Job &job, R reducer) {
+    const Parked<unsigned> room = FARSHMEM_POOL_BYTES / job.size() & ~127U;
+    Parked<size_t> done = 0;
+    auto piece_of = [&](int rank) {
+        const Span span = span_of_member<kind>(job, rank);
+        return Span{span.begin + done, lesser(span.bytes - lesser(span.bytes, done), room)};
+    };
+    FARSHMEM_NO_UNROLL
+    for (; done < span_of_member<kind>(job, 0).bytes; done = done + room) {
+        for_each_member(job, [&](int rank) {
+            const Span piece = piece_of(rank);
+            push<G>(job, pool_buffer(job) + job.rank() * room, job.source + piece.begin,
+                    piece.bytes, rank);
+        });
+        sync_flat<G>(job);
+        Fold f = fold_of<kind>(job, piece_of(job.rank()));
+        f.from = pool_buffer(job);
+        f.from_pitch = room;
+        fold<G, kind>(f, reducer);
+        sync_flat<G>(job);
+    }
+}
+
+template <class G, Kind kind, class R> FARSHMEM_OUTLINE void run_flat(Job &job, R reducer) {
+    if (!farshmem_reduces_by_pushing(job.record->head.shape, kind)) {
+        sync_flat<G>(job);
+    } else if (borrow_buffer<G>(job)) {
+        reduce_by_pushing<G, kind>(job, reducer);
+        return return_buffer<G>(job);
+    }
+    // Others still read the start of a source that is also `dest`, but not this member's part.
+    const bool is_moved = kind == FARSHMEM_REDUCE_SCATTER && job.dest == job.source;
+    if (is_moved) job.dest += job.rank() * job.bytes;
+    fold<G, kind>(fold_of<kind>(job, span_of_member<kind>(job, job.rank())), reducer);
+    sync_flat<G>(job);
+    if (is_moved) push<G>(job, const_cast<char *>(job.source), job.dest, job.bytes, job.rank());
+}
+
+} // namespace farshmem
