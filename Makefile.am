@@ -103,6 +103,7 @@ tidied = $(foreach source,$(libinternal_a_SOURCES),$(if $(findstring /generated/
 tidy: $(tidied:%=tidy/%)
 tidy/%:
 	clang-tidy --quiet $(srcdir)/$* -- $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
+	    $(MPI_CFLAGS:-I%=-isystem %) \
 	    -fno-caret-diagnostics '-DKERNEL_FILES(X)='
 
 .PHONY: test-programs list-exports update-exports tidy

@@ -66,7 +66,9 @@ static void rounds(void) {
     for (int tries = 0; tries < 1000 && count_entries("/proc/self/task") > threads; tries++)
         usleep(1000);
     EXPECT(count_entries("/proc/self/task") <= threads);
-    EXPECT(count_mappings_of(" ") < mappings + 17); /* malloc adds a few, but not one a round */
+    /* malloc adds a few, but not one a round; unless it is ASan's, which holds on to freed blocks.
+     */
+    EXPECT(count_mappings_of(" ") < mappings + 17 || count_mappings_of("libasan") > 0);
 }
 
 static void nested(void) {

@@ -14,6 +14,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,10 +22,23 @@
 
 enum { PES = 3, KILLED = 128 + SIGKILL };
 
-static shmemx_uniqueid_t ids[2];
+static shmemx_uniqueid_t ids[2] = {NVSHMEMX_UNIQUEID_INITIALIZER};
+static pid_t maker;
 
+/* In a process of their own, since an id starts a thread, and this process goes on to fork. */
 static void make_ids(int count) {
-    for (int i = 0; i < count; i++) EXPECT_EQ(shmemx_get_uniqueid(&ids[i]), 0);
+    int ends[2];
+    EXPECT_EQ(pipe(ends), 0);
+    maker = fork();
+    if (maker == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (int i = 0; i < count; i++)
+            EXPECT_EQ(i ? nvshmemx_get_uniqueid(&ids[i]) : shmemx_get_uniqueid(&ids[i]), 0);
+        EXPECT_EQ(write(ends[1], ids, sizeof ids), sizeof ids);
+        for (;;) pause();
+    }
+    close(ends[1]);
+    EXPECT_EQ(read(ends[0], ids, sizeof ids), sizeof ids);
 }
 
 static int init_by_id(const shmemx_uniqueid_t *id, int pe, int n_pes) {
@@ -116,15 +130,13 @@ static void other_pes_each_time(void) {
 
 static void join_as_nvshmem(int pe) {
     nvshmemx_init_attr_t attr = NVSHMEMX_INIT_ATTR_INITIALIZER;
-    EXPECT_EQ(nvshmemx_set_attr_uniqueid_args(pe, PES, ids, &attr), 0);
+    EXPECT_EQ(nvshmemx_set_attr_uniqueid_args(pe, PES, &ids[1], &attr), 0);
     EXPECT_EQ(nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attr), 0);
     work_and_finalize(pe, PES);
 }
 
 static void nvshmem_names(void) {
-    nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
-    EXPECT_EQ(nvshmemx_get_uniqueid(&id), 0);
-    ids[0] = id;
+    make_ids(2);
     run_processes(PES, join_as_nvshmem, 0, 0);
 }
 
@@ -236,5 +248,6 @@ int main(int argc, char **argv) {
         SCENARIO(one_bad_setting),     SCENARIO(death),
         SCENARIO(global_exit),         {0}};
     play_scenario(scenarios, argc, argv);
+    if (maker) EXPECT(kill(maker, SIGKILL) == 0 && waitpid(maker, NULL, 0) == maker);
     return 0;
 }
