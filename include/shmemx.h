@@ -5,10 +5,8 @@
 #include "shmem.h"
 
 /* Named by their tags, so that only programs that use them pay for CUDA's headers. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 struct __half;
 struct __nv_bfloat16;
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 typedef struct CUstream_st *shmemx_stream_t; /* a cudaStream_t */
 
 #ifdef __cplusplus

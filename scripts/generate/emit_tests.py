@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from elements import Element
 from emit_generics import choices, generic_name
 from model import Form, Function, Topic
 from text import Files, guarded, source

@@ -6,14 +6,12 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low bytes must come first");
 
 /* CUDA's two 16-bit classes, which C++ passes as C passes these. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 struct __half {
     uint16_t bits;
 };
 struct __nv_bfloat16 {
     uint16_t bits;
 };
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 union fsh_scalar {
     uint64_t bits;

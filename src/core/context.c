@@ -57,7 +57,7 @@ shmem_ctx_t fsh_context_create(const struct fsh_team *team) {
         handle = generation << GENERATION_SHIFT | (uintptr_t)(context - contexts);
     }
     pthread_mutex_unlock(&lock);
-    return (shmem_ctx_t)handle; /* NOLINT(performance-no-int-to-ptr) */
+    return (shmem_ctx_t)handle;
 }
 
 void fsh_context_destroy(const char *call, shmem_ctx_t ctx) {

@@ -25,7 +25,8 @@ static void test_teams(void) {
     nvshmem_team_t column = NVSHMEM_TEAM_INVALID;
     config.num_contexts = 3;
     EXPECT_EQ(nvshmem_team_split_2d(NVSHMEM_TEAM_WORLD, 2, NULL, 0, &row, &config,
-                                    NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS, &column), 0);
+                                    NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS, &column),
+              0);
     EXPECT_EQ(nvshmem_team_my_pe(row), nvshmem_my_pe() % 2);
     nvshmem_team_get_config(row, &config);
     EXPECT_EQ(config.num_contexts, 0);

@@ -61,7 +61,8 @@ static void test_strides(int *array) {
     shmem_int_iput(array + 2 * (ptrdiff_t)COUNT - 1, local, -2, 1, COUNT, next_pe());
     shmem_quiet();
     shmem_int_get(back, array, 2 * (size_t)COUNT, next_pe());
-    for (ptrdiff_t i = 0; i < COUNT; i++) EXPECT(back[2 * i] == 3 * i && back[2 * i + 1] == COUNT - 1 - i);
+    for (ptrdiff_t i = 0; i < COUNT; i++)
+        EXPECT(back[2 * i] == 3 * i && back[2 * i + 1] == COUNT - 1 - i);
 
     shmem_int_iget(back + COUNT - 1, array, -1, 2, COUNT, next_pe());
     for (int i = 0; i < COUNT; i++) EXPECT_EQ(back[COUNT - 1 - i], 3 * i);

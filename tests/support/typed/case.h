@@ -127,5 +127,6 @@ static inline void store_numbers(struct type type, void *array, struct numbers n
 static inline void expect_numbers(struct type type, void *array, struct numbers numbers, int pe) {
     unsigned char packed[ELEMENTS * WIDEST];
     shmem_getmem(packed, array, ELEMENTS * type.width, pe);
-    for (size_t i = 0; i < ELEMENTS; i++) EXPECT(holds(type, packed + i * type.width, numbers.at[i]));
+    for (size_t i = 0; i < ELEMENTS; i++)
+        EXPECT(holds(type, packed + i * type.width, numbers.at[i]));
 }

@@ -6,14 +6,12 @@
 #include "run.h"
 
 /* Stand-ins for CUDA's classes, which these tests are built without. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 struct __half {
     uint16_t pattern;
 };
 struct __nv_bfloat16 {
     uint16_t pattern;
 };
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* Stream forms are given the default stream. By then the library has loaded the driver. */
 static inline void wait_for_default_stream(void) {

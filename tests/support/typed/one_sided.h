@@ -52,7 +52,8 @@ static inline void check_transfer(const struct typed_case *test, struct call *ca
 /* What one element that held `old` holds after the call. */
 static inline long updated(const struct typed_case *test, long old, long value, long cond) {
     if (mentions(test, "compare_swap") || mentions(test, "cswap")) return old == cond ? value : old;
-    if (mentions(test, "set") || mentions(test, "swap") || !strcmp(test->routine, "p")) return value;
+    if (mentions(test, "set") || mentions(test, "swap") || !strcmp(test->routine, "p"))
+        return value;
     if (mentions(test, "inc")) return old + 1;
     if (mentions(test, "add")) return old + value;
     if (mentions(test, "and")) return old & value;
