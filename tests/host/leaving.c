@@ -3,7 +3,7 @@
 // test: pes=4 args=exit_0 says="unflushed 0" says="unflushed 1" says="unflushed 2" says="unflushed 3" says="exit handler"
 // test: pes=4 args=exit_7 status=7 says="unflushed 0" says="unflushed 1" says="unflushed 2" says="unflushed 3" says="exit handler"
 // test: pes=4 args=killed status=137 says="]: PE 3 died" says="unflushed 2"
-// test: pes=12 paths=mapped args=vanishes status=nonzero says="]: PE 11 died" says="unflushed 2"
+// test: pes=11 paths=mapped args=vanishes status=nonzero says="]: PE 10 died" says="unflushed 2"
 // test: pes=4 paths=mixed args=fails status=5 says="PE 3 exited with status 5, without shmem_finalize"
 // test: pes=4 paths=mapped args=returns status=1 says="PE 3 exited with status 0, without shmem_finalize"
 // test: pes=4 paths=mapped args=killed_but_survived_by_a_child status=137 says="]: PE 3 died"

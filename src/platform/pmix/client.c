@@ -1,5 +1,6 @@
 #include "platform/pmix/client.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include "base/waiting.h"
 
 enum { FENCE_PENDING = 1 }; /* PMIx's own codes are 0 or negative */
+enum { SMALL_JOB = 8 };
 
 static pmix_proc_t self;
 static atomic_int connected_process; /* a forked child must leave the connection alone */
@@ -83,16 +85,43 @@ static void *contribution(unsigned exchange, int pe, size_t *bytes) {
     return copy;
 }
 
+/* Copies what `pe` gave in the last exchange, which must be that long. */
+static bool fetch(int pe, char *to, size_t bytes) {
+    size_t given = 0;
+    void *data = contribution(exchanges, pe, &given);
+    bool fits = data && given == bytes;
+    if (fits) memcpy(to, data, bytes);
+    free(data);
+    return fits || fsh_refuse("PMIx has %zu bytes from PE %d, not %zu", given, pe, bytes);
+}
+
+static bool fetch_each(int first, int count, char *all, size_t bytes) {
+    for (int pe = first; pe < first + count; pe++)
+        if (!fetch(pe, all + (size_t)pe * bytes, bytes)) return false;
+    return true;
+}
+
+static int group_size(int leader, int width) {
+    return leader + width < job_size ? width : job_size - leader;
+}
+
+/* A get is a round trip to the server, and leaves a record here. So in all but small jobs the first
+ * PE of each group collects for it, and a PE makes about the square root of the job's size in gets.
+ */
 static bool allgather(const void *mine, void *all, size_t bytes) {
     if (!contribute(mine, bytes)) return false;
-    for (int pe = 0; pe < job_size; pe++) {
-        size_t given = 0;
-        void *data = contribution(exchanges, pe, &given);
-        bool fits = data && given == bytes;
-        if (fits) memcpy((char *)all + (size_t)pe * bytes, data, bytes);
-        free(data);
-        if (!fits) return fsh_refuse("PMIx has %zu bytes from PE %d, not %zu", given, pe, bytes);
-    }
+    if (job_size <= SMALL_JOB) return fetch_each(0, job_size, all, bytes);
+
+    int width = (int)ceil(sqrt(job_size)), me = (int)self.rank;
+    int members = me % width == 0 ? group_size(me, width) : 0;
+    if (!fetch_each(me, members, all, bytes)) return false;
+    if (!(members ? contribute((char *)all + (size_t)me * bytes, (size_t)members * bytes)
+                  : contribute("", 1)))
+        return false;
+    for (int leader = 0; leader < job_size; leader += width)
+        if (!fetch(leader, (char *)all + (size_t)leader * bytes,
+                   (size_t)group_size(leader, width) * bytes))
+            return false;
     return true;
 }
 
