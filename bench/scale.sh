@@ -5,7 +5,7 @@
 #   bench/scale.sh BUILD_DIR
 set -euo pipefail
 build=${1:?usage: bench/scale.sh BUILD_DIR}
-make -s -C "$build" all bench/scale >&2
+make -s -C "$build" bin/oshrun bench/scale >&2
 
 echo "| PEs | Nodes | Init ms | Init CPU ms | Barrier µs | Private KiB | Shared KiB | Page tables KiB |"
 echo "|----:|------:|--------:|------------:|-----------:|------------:|-----------:|----------------:|"
