@@ -7,12 +7,13 @@ set -euo pipefail
 build=${1:?usage: bench/scale.sh BUILD_DIR}
 make -s -C "$build" bin/oshrun bench/scale >&2
 
-echo "| PEs | Nodes | Init ms | Init CPU ms | Barrier µs | Private KiB | Shared KiB | Page tables KiB |"
-echo "|----:|------:|--------:|------------:|-----------:|------------:|-----------:|----------------:|"
-for pes in 4 8 16 32 64; do
-    "$build/bin/oshrun" -n "$pes" "$build/bench/scale"
-done
-for pes in 8 16 32 64; do
-    UCX_TLS=tcp,self UCX_NET_DEVICES=lo FARSHMEM_PES_PER_NODE=4 \
-        "$build/bin/oshrun" -n "$pes" "$build/bench/scale"
-done
+rows() {
+    for pes in "$@"; do "$build/bin/oshrun" -n "$pes" "$build/bench/scale"; done
+    for pes in "$@"; do "$build/bench/scale" "$pes"; done
+}
+
+echo "| Start | PEs | Nodes | Init ms | Init CPU ms | Barrier µs | malloc KiB | Resident KiB |"
+echo "|---|--:|--:|--:|--:|--:|--:|--:|"
+rows 4 8 16 32 64
+export UCX_TLS=tcp,self UCX_NET_DEVICES=lo FARSHMEM_PES_PER_NODE=4
+rows 8 16 32 64

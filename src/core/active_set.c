@@ -61,7 +61,10 @@ static uint64_t take_word(const struct fsh_remote *word, int from_pe) {
             fsh_fatal(word->call, "pSync holds %" PRId64 "; each element must be SHMEM_SYNC_VALUE",
                       (int64_t)found);
         if (fsh_pause(&waiter))
-            fsh_fatal(word->call, "timed out after %g s waiting for PE %d to join the active set",
+            fsh_fatal(word->call,
+                      "timed out after %g s waiting for PE %d to join the active set, or for a PE "
+                      "that it "
+                      "awaits",
                       fsh_settings.timeout, from_pe);
     }
 }

@@ -1,5 +1,6 @@
 // The deprecated collectives on active sets.
 // test: pes=5 paths=mapped,mixed
+// test: pes=5 paths=mapped on=gpu,emulator
 #include <stdint.h>
 
 #include "support/expect.h"

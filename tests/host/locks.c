@@ -1,5 +1,6 @@
 // Locks exclude, complete the holder's puts, and serve in the order of arrival.
 // test: pes=1,4
+// test: pes=3 paths=mixed on=gpu,emulator
 #include <stdint.h>
 
 #include "support/expect.h"

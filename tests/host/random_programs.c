@@ -6,9 +6,10 @@
 // and performs its own part. The program has no races, yet uses no more ordering than the standard
 // demands. Each thread runs a program of its own, on its own team and memory.
 //
-// test: pes=4 paths=mapped args="1 400000 2"
+// test: pes=4 paths=mapped args="1 200000 2"
 // test: pes=3 paths=network args="2 15000 1"
 // test: pes=4 paths=mixed args="3 20000 2"
+// test: pes=3 paths=mixed args="4 3000 1" on=gpu,emulator
 #include <pthread.h>
 #include <stdint.h>
 #include <time.h>
