@@ -184,7 +184,11 @@ static void side_effects(void) {
     far_apart[1 << 19] = 12;
     pthread_atfork(NULL, NULL, note_being_a_child);
     shmem_init();
-    for (int i = 0; i < COUNT; i++) EXPECT(signal(numbers[i], SIG_DFL) == on_signal);
+    for (int i = 0; i < COUNT; i++) {
+        test_subject = strsignal(numbers[i]);
+        EXPECT(signal(numbers[i], SIG_DFL) == on_signal);
+    }
+    test_subject = "fork";
     sigset_t blocked;
     EXPECT(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGUSR1));
     fork_a_writer();

@@ -10,6 +10,7 @@
 
 #include <pmix.h>
 
+#include "base/handlers.h"
 #include "base/hash.h"
 #include "base/report.h"
 #include "base/thread.h"
@@ -132,9 +133,13 @@ static bool publish(const void *address, size_t bytes) {
 
 static void *lookup(int pe, size_t *bytes) { return contribution(address_exchange, pe, bytes); }
 
+/* PMIx starts a thread, and may load plugins that install handlers. */
 static bool connect_to_server(void) {
+    struct fsh_handlers handlers;
+    fsh_save_handlers(&handlers);
     sigset_t previous = fsh_block_signals();
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    fsh_restore_handlers(&handlers);
     fsh_restore_signals(&previous);
     if (status != PMIX_SUCCESS)
         return fsh_refuse("the environment names a PMIx server, but PMIx_Init failed: %s",

@@ -2,9 +2,9 @@
 #include "transport/ucx/library.h"
 
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "base/handlers.h"
 #include "base/report.h"
 
 enum { OLDEST_MINOR_VERSION = 13 };
@@ -23,18 +23,10 @@ bool fsh_ucx_explain(const char **reason, const char *what, ucs_status_t status)
 
 /* UCX's constructor takes over SIGHUP and the signals of a crash, and sets a stack for them. */
 static void *open_keeping_signals(void) {
-    enum { STANDARD_SIGNALS = 32 };
-    struct sigaction actions[STANDARD_SIGNALS];
-    stack_t stack;
-    for (int number = 1; number < STANDARD_SIGNALS; number++)
-        sigaction(number, NULL, &actions[number]);
-    sigaltstack(NULL, &stack);
-
+    struct fsh_handlers handlers;
+    fsh_save_handlers(&handlers);
     void *opened = dlopen(library_name, RTLD_LAZY | RTLD_LOCAL);
-
-    for (int number = 1; number < STANDARD_SIGNALS; number++)
-        if (number != SIGKILL && number != SIGSTOP) sigaction(number, &actions[number], NULL);
-    sigaltstack(&stack, NULL);
+    fsh_restore_handlers(&handlers);
     return opened;
 }
 
