@@ -1,37 +1,30 @@
 #include "api/atomics.h"
 
 #include "api/check.h"
+#include "api/shortcut.h"
 #include "platform/nvtx/range.h"
 #include "transport/mapped.h"
 #include "transport/transport.h"
 
-/* Inlined into each caller, which leaves it only the cases that it can meet. */
-#define SPECIALIZED __attribute__((always_inline)) static inline
-
 /* A negative int arrives sign-extended, but the transports take zero-extended patterns. */
-SPECIALIZED struct fsh_atomic describe(enum farshmem_atomic_op op, uint64_t operand,
-                                       uint64_t compare, size_t width) {
+FSH_SPECIALIZED struct fsh_atomic describe(enum farshmem_atomic_op op, uint64_t operand,
+                                           uint64_t compare, size_t width) {
     uint64_t mask = width == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
     return (struct fsh_atomic){op, (unsigned)width, operand & mask, compare & mask};
-}
-
-SPECIALIZED struct fsh_remote check_target(const char *call, const void *address,
-                                           struct fsh_atomic atomic, int pe) {
-    const char *argument = atomic.op == FARSHMEM_ATOMIC_FETCH ? "source" : "dest";
-    return fsh_check_word(call, argument, address, atomic.width, pe);
 }
 
 static void issue(const char *call, const void *address, struct fsh_atomic atomic, int pe,
                   void *fetched, enum fsh_completion how) {
     FSH_RANGE(call);
-    struct fsh_remote target = check_target(call, address, atomic, pe);
+    const char *argument = atomic.op == FARSHMEM_ATOMIC_FETCH ? "source" : "dest";
+    struct fsh_remote target = fsh_check_word(call, argument, address, atomic.width, pe);
     fsh_atomic(&target, atomic, fetched, how);
 }
 
-SPECIALIZED uint64_t fetch_now(const char *call, const void *address, struct fsh_atomic atomic,
-                               int pe) {
-    struct fsh_remote target = check_target(call, address, atomic, pe);
-    if (fsh_may_bypass(&target)) return fsh_mapped_fetch(target.mapped, atomic);
+FSH_SPECIALIZED uint64_t fetch_now(const char *call, const void *address, struct fsh_atomic atomic,
+                                   int pe) {
+    char *mapped = fsh_shortcut(address, atomic.width, pe);
+    if (mapped) return fsh_mapped_fetch(mapped, atomic);
     uint64_t old = 0;
     issue(call, address, atomic, pe, &old, FSH_BLOCKING);
     return old;
@@ -40,9 +33,9 @@ SPECIALIZED uint64_t fetch_now(const char *call, const void *address, struct fsh
 void fsh_update(const char *call, enum farshmem_atomic_op op, void *dest, uint64_t operand,
                 size_t width, int pe) {
     struct fsh_atomic atomic = describe(op, operand, 0, width);
-    struct fsh_remote target = check_target(call, dest, atomic, pe);
-    if (fsh_may_bypass(&target))
-        fsh_mapped_update(target.mapped, atomic);
+    char *mapped = fsh_shortcut(dest, width, pe);
+    if (mapped)
+        fsh_mapped_update(mapped, atomic);
     else
         issue(call, dest, atomic, pe, NULL, FSH_NONBLOCKING);
 }

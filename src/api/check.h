@@ -48,11 +48,10 @@ static inline size_t fsh_check_bytes(const char *call, size_t nelems, size_t wid
 static inline struct fsh_remote fsh_check_remote(const char *call, const char *argument,
                                                  const void *address, size_t bytes, int pe) {
     fsh_check_pe(call, pe);
-    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++) {
-        size_t size = atomic_load_explicit(&fsh_segments[kind].size, memory_order_acquire);
-        size_t offset = (uintptr_t)address - (uintptr_t)fsh_segments[kind].base;
-        if (offset < size && bytes <= size - offset) return fsh_remote_at(call, kind, offset, pe);
-    }
+    size_t offset;
+    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++)
+        if (fsh_segment_holds(kind, address, bytes, &offset))
+            return fsh_remote_at(call, kind, offset, pe);
     fsh_reject_range(call, argument, address, bytes);
 }
 

@@ -2,12 +2,12 @@
 
 #include "api/check.h"
 #include "api/on_stream.h"
+#include "api/shortcut.h"
 #include "platform/nvtx/range.h"
 #include "transport/mapped.h"
 #include "transport/transport.h"
 
-/* The general cases of the two scalar calls are out of line, so that the mapped case needs no stack
- * frame. It takes a few nanoseconds, and gets no range in a profile. */
+/* These two are out of line, so that the shortcut needs no stack frame. */
 
 __attribute__((noinline)) static void put_any_scalar(const char *call, void *dest, uint64_t bits,
                                                      size_t width, int pe) {
@@ -21,18 +21,34 @@ __attribute__((noinline)) static uint64_t get_any_scalar(const char *call, const
     return bits;
 }
 
-void fsh_put_scalar(const char *call, void *dest, uint64_t bits, size_t width, int pe) {
-    struct fsh_remote to = fsh_check_remote(call, "dest", dest, width, pe);
-    if (fsh_may_bypass(&to))
-        fsh_mapped_store(to.mapped, bits, width);
-    else
+FSH_SPECIALIZED void put_scalar(const char *call, void *dest, uint64_t bits, size_t width, int pe) {
+    char *mapped = fsh_shortcut(dest, width, pe);
+    if (FSH_UNLIKELY(!mapped))
         put_any_scalar(call, dest, bits, width, pe);
+    else
+        fsh_mapped_store(mapped, bits, width);
+}
+
+FSH_SPECIALIZED uint64_t get_scalar(const char *call, const void *source, size_t width, int pe) {
+    const char *mapped = fsh_shortcut(source, width, pe);
+    if (FSH_UNLIKELY(!mapped)) return get_any_scalar(call, source, width, pe);
+    return fsh_mapped_load(mapped, width);
+}
+
+/* The common widths get a copy each. */
+
+void fsh_put_scalar(const char *call, void *dest, uint64_t bits, size_t width, int pe) {
+    if (__builtin_expect(width == 8, true))
+        put_scalar(call, dest, bits, 8, pe);
+    else if (width == 4)
+        put_scalar(call, dest, bits, 4, pe);
+    else
+        put_scalar(call, dest, bits, width, pe);
 }
 
 uint64_t fsh_get_scalar(const char *call, const void *source, size_t width, int pe) {
-    struct fsh_remote from = fsh_check_remote(call, "source", source, width, pe);
-    return fsh_may_bypass(&from) ? fsh_mapped_load(from.mapped, width)
-                                 : get_any_scalar(call, source, width, pe);
+    if (__builtin_expect(width == 8, true)) return get_scalar(call, source, 8, pe);
+    return width == 4 ? get_scalar(call, source, 4, pe) : get_scalar(call, source, width, pe);
 }
 
 uint64_t fsh_get_scalar_on_stream(const char *call, const void *source, size_t width, int pe,

@@ -43,6 +43,14 @@ static inline enum fsh_kind fsh_kind_of(const void *address) {
     return kind;
 }
 
+/* Whether a range, not empty, lies in that kind of memory; and if so, where. */
+static inline bool fsh_segment_holds(enum fsh_kind kind, const void *address, size_t bytes,
+                                     size_t *offset) {
+    size_t size = atomic_load_explicit(&fsh_segments[kind].size, memory_order_acquire);
+    *offset = (uintptr_t)address - (uintptr_t)fsh_segments[kind].base;
+    return *offset < size && bytes <= size - *offset;
+}
+
 static inline struct fsh_remote fsh_remote_at(const char *call, enum fsh_kind kind, size_t offset,
                                               int pe) {
     char *copy = fsh_segments[kind].copies[fsh_job.seat[pe]];

@@ -1,6 +1,7 @@
 #include "transport/transport.h"
 
 #include "base/report.h"
+#include "base/settings.h"
 #include "memory/gpu_heap.h"
 #include "transport/gpu_access.h"
 #include "transport/mapped.h"

@@ -3,14 +3,8 @@
  */
 #pragma once
 
-#include "base/settings.h"
 #include "memory/segment.h"
 #include "transport/operation.h"
-
-/* Whether a caller may skip this layer, and use mapped.h on `remote` with values of its own. */
-static inline bool fsh_may_bypass(const struct fsh_remote *remote) {
-    return remote->mapped && remote->kind != FSH_GPU_HEAP && !fsh_settings.stats;
-}
 
 void fsh_put(const struct fsh_remote *to, const void *local, size_t bytes, enum fsh_completion how);
 void fsh_get(void *local, const struct fsh_remote *from, size_t bytes, enum fsh_completion how);

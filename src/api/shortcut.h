@@ -1,0 +1,23 @@
+/* The way round the transport layer for one word of mapped host memory. It takes a few nanoseconds,
+ * and so gets no range in a profile. */
+#pragma once
+
+#include "base/report.h"
+#include "base/settings.h"
+#include "memory/segment.h"
+
+/* Inlined into each caller, which leaves it only the cases that it can meet. */
+#define FSH_SPECIALIZED __attribute__((always_inline)) static inline
+
+/* The address on `pe` of an aligned word, if its arguments are right and the CPU can reach it. On
+ * NULL the caller takes the general way, which also finds and explains any mistake. */
+FSH_SPECIALIZED char *fsh_shortcut(const void *address, size_t width, int pe) {
+    if (FSH_UNLIKELY((unsigned)pe >= (unsigned)fsh_job.n_pes || fsh_settings.stats)) return NULL;
+    if (FSH_UNLIKELY((uintptr_t)address & (width - 1))) return NULL;
+    size_t offset;
+    if (__builtin_expect(fsh_segment_holds(FSH_HOST_HEAP, address, width, &offset), true))
+        return fsh_remote_at(NULL, FSH_HOST_HEAP, offset, pe).mapped;
+    if (fsh_segment_holds(FSH_STATIC_DATA, address, width, &offset))
+        return fsh_remote_at(NULL, FSH_STATIC_DATA, offset, pe).mapped;
+    return NULL;
+}
