@@ -103,7 +103,7 @@ static void queries(void) {
 static void no_finalize(void) {
     shmem_init();
     for (int i = 0; i < 10000; i++) shmem_long_p(&far_apart[i], i, next_pe());
-    shmem_long_put_nbi(far_apart + (1 << 19), far_apart, 1 << 19, next_pe());
+    shmem_long_put_nbi(far_apart + (1 << 19), far_apart + (1 << 18), 1 << 18, next_pe());
     if (shmem_my_pe() != 0) return;
     usleep(100000); /* the others have left main, and must still answer */
     EXPECT_EQ(shmem_long_g(&initialized, next_pe()), 11);
