@@ -68,7 +68,7 @@ struct farshmem_counters {
     uint64_t ring_reserved, pad1[15];
     uint64_t ring_freed, pad2[15]; /* the last value that was read from the ring itself */
     uint64_t ring_fenced, ring_quieted, pad3[14];
-    uint32_t inbox_applied, inbox_lock, pad4[30];
+    uint64_t inbox_lock, pad4[15];
 };
 
 /* Each module has a copy in constant memory: zero until the GPU side starts, then fixed until

@@ -53,7 +53,10 @@ FARSHMEM_OUTLINE uint64_t fetch_word(const char *call, void *dest, uint64_t oper
 template <class T>
 FARSHMEM_INLINE void put_value(const char *call, T *dest, Same<T> value, int pe) {
     check_address(call, dest, sizeof(T), sizeof(T));
-    if (is_direct(pe)) return store_relaxed(direct_address(dest, pe), value);
+    // Predicated, so that the address is worked out while the branch is being decided.
+    raw::store_if(is_direct(pe), reinterpret_cast<Bits<T> *>(direct_address(dest, pe)),
+                  bit_cast<Bits<T>>(value));
+    if (is_direct(pe)) return;
     send_word(call, dest, bit_cast<Bits<T>>(value), pe,
               slot_code(FARSHMEM_SLOT_VALUE, sizeof(T), FARSHMEM_ATOMIC_SET));
 }
@@ -78,8 +81,10 @@ FARSHMEM_INLINE void atomic(const char *call, T *dest, Same<T> value, int pe) {
         return send_word(call, dest, operand, pe,
                          slot_code(FARSHMEM_SLOT_ATOMIC, sizeof(T), op) | flags);
     auto *at = reinterpret_cast<Bits<T> *>(direct_address(dest, pe));
-    if (flags & FARSHMEM_CODE_SIGNAL) fence_system(); // pairs with the acquire in a wait or test
-    if (op == FARSHMEM_ATOMIC_SET)
+    // A release pairs with the acquire in a wait or test. Unlike a fence, it spares the L1 cache.
+    if constexpr (flags & FARSHMEM_CODE_SIGNAL)
+        op == FARSHMEM_ATOMIC_SET ? raw::release(at, operand) : raw::release_add(at, operand);
+    else if constexpr (op == FARSHMEM_ATOMIC_SET)
         raw::store(at, operand);
     else
         update(op, at, operand);

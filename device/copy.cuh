@@ -17,6 +17,23 @@ template <Source source, class W> FARSHMEM_INLINE W read(const W *at) {
         return *at;
 }
 
+// Hides where a value came from, or the compiler would give each offset from it a register.
+FARSHMEM_INLINE size_t opaque(size_t value) {
+#ifndef FARSHMEM_EMULATED
+    asm("" : "+l"(value));
+#endif
+    return value;
+}
+
+// An index in two parts. Added to a pointer, the second stays a constant offset in the instruction.
+struct Index {
+    size_t first;
+    unsigned beyond;
+
+    __device__ operator size_t() const { return first + beyond; }
+    template <class T> __device__ T *in(T *array) const { return (array + first) + beyond; }
+};
+
 // Calls store(i, load(i)) for each i below `count`, with `depth` loads in flight in each thread.
 // A warp takes a tile at a time, so that a batch's addresses differ by constants and cost no
 // registers.
@@ -25,57 +42,65 @@ FARSHMEM_INLINE void in_batches(size_t count, Load load, Store store) {
     constexpr unsigned step = G::abreast;
     FARSHMEM_NO_UNROLL
     for (size_t turn = G::rank();; turn += G::size()) {
-        const size_t first = (turn - turn % step) * depth + turn % step;
-        if (first >= count) return;
-        const auto left = unsigned(lesser(count - first, depth * step));
-        decltype(load(first)) held[depth] = {};
+        const size_t start = (turn - turn % step) * depth + turn % step;
+        if (start >= count) return;
+        const size_t first = opaque(start);
+        const auto left = unsigned(lesser(count - start, depth * step));
+        decltype(load(Index{})) held[depth] = {};
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
-            if (k * step < left) held[k] = load(first + size_t{k} * step);
+            if (k == 0 || k * step < left) held[k] = load(Index{first, k * step});
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
-            if (k * step < left) store(first + size_t{k} * step, held[k]);
+            if (k == 0 || k * step < left) store(Index{first, k * step}, held[k]);
     }
 }
 
 template <class G, Source source, class W, int depth>
 FARSHMEM_INLINE void copy_words(void *to, const void *from, size_t bytes) {
     in_batches<G, depth>(
-        bytes / sizeof(W), [=](size_t i) { return read<source>(static_cast<const W *>(from) + i); },
-        [=](size_t i, W word) { static_cast<W *>(to)[i] = word; });
+        bytes / sizeof(W),
+        [=](Index i) { return read<source>(i.in(static_cast<const W *>(from))); },
+        [=](Index i, W word) { *i.in(static_cast<W *>(to)) = word; });
 }
 
 // Eight vectors fill half of the 64 registers that a block of 1024 threads may use.
 constexpr int VECTORS_IN_FLIGHT = 8;
+constexpr int STRADDLES_IN_FLIGHT = 5;
 constexpr int WORDS_IN_FLIGHT = 4;
 
-struct VectorPair {
-    uint4 low, high;
+// An aligned vector and the eight bytes on one side of it, which hold any 16 bytes that overlap
+// both.
+struct Straddle {
+    uint4 vector;
+    uint64_t beside;
 
-    // The 16 bytes that start `skew` bytes into the pair.
+    // `skew` is 1..7 for the bytes after the vector, and 8..15 for those before it.
     __device__ uint4 window(unsigned skew) const {
-        const bool by8 = skew & 8, by4 = skew & 4;
-        const unsigned a = by8 ? low.z : low.x, b = by8 ? low.w : low.y, c = by8 ? high.x : low.z;
-        const unsigned d = by8 ? high.y : low.w, e = by8 ? high.z : high.x;
-        const unsigned f = by8 ? high.w : high.y;
+        const unsigned low = unsigned(beside), high = unsigned(beside >> 32), bits = skew % 4 * 8;
+        const bool before = skew & 8, by4 = skew & 4;
+        const unsigned a = before ? low : vector.x, b = before ? high : vector.y;
+        const unsigned c = before ? vector.x : vector.z, d = before ? vector.y : vector.w;
+        const unsigned e = before ? vector.z : low, f = before ? vector.w : high;
         const unsigned w[5] = {by4 ? b : a, by4 ? c : b, by4 ? d : c, by4 ? e : d, by4 ? f : e};
-        const unsigned bits = skew % 4 * 8;
         return {__funnelshift_r(w[0], w[1], bits), __funnelshift_r(w[1], w[2], bits),
                 __funnelshift_r(w[2], w[3], bits), __funnelshift_r(w[3], w[4], bits)};
     }
 };
 
-// `to` is aligned and `from` is not, so each vector is cut from two aligned ones.
-template <class G, Source source, int vectors>
+// `to` is aligned and `from` is not, so each vector is shifted together in registers.
+template <class G, Source source, int depth>
 FARSHMEM_INLINE void copy_skewed(char *to, const char *from, size_t bytes, unsigned skew) {
-    const auto *aligned = reinterpret_cast<const uint4 *>(from - skew);
-    in_batches<G, vectors / 2>(
+    const auto *vectors = reinterpret_cast<const uint4 *>(from - skew) + skew / 8;
+    const uint4 *besides = reinterpret_cast<const uint4 *>(from - skew + 8 + (skew < 8) * 8);
+    in_batches<G, depth>(
         bytes / 16,
-        [=](size_t i) {
-            return VectorPair{read<source>(aligned + i), read<source>(aligned + i + 1)};
+        [=](Index i) {
+            return Straddle{read<source>(i.in(vectors)),
+                            read<source>(reinterpret_cast<const uint64_t *>(i.in(besides)))};
         },
-        [=](size_t i, const VectorPair &pair) {
-            reinterpret_cast<uint4 *>(to)[i] = pair.window(skew);
+        [=](Index i, const Straddle &held) {
+            *i.in(reinterpret_cast<uint4 *>(to)) = held.window(skew);
         });
 }
 
@@ -117,8 +142,8 @@ FARSHMEM_INLINE void copy_end_bytes(char *to, const char *from, size_t bytes, un
 
 // Each thread of the group copies its share, and the caller synchronises the group. The ends are
 // peeled until the rest can be stored as vectors, with no load outside the source. A lean copy
-// leaves registers to its callers: it has half as much in flight, and moves its ends as bytes.
-template <class G, Source source, bool is_lean = false>
+// leaves registers to its callers: it has half as much in flight, and may move its ends as bytes.
+template <class G, Source source, bool is_lean = false, bool ends_are_bytes = is_lean>
 FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
     constexpr int vectors = is_lean ? VECTORS_IN_FLIGHT / 2 : VECTORS_IN_FLIGHT;
     auto *to = static_cast<char *>(dest);
@@ -131,14 +156,22 @@ FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
         if (skew && tail < 16 - skew) tail += 16;
         if (bytes < 64 + WORDS_IN_FLIGHT * G::size()) head = bytes, tail = 0;
 
-        if constexpr (is_lean)
+        if constexpr (ends_are_bytes)
             copy_end_bytes<G, source>(to, from, bytes, head, tail);
         else
             copy_ends<G, source>(to, from, bytes, head, tail);
         to += head, from += head, bytes -= head + tail;
-        if (skew) return copy_skewed<G, source, vectors>(to, from, bytes, skew);
+        if (skew)
+            return copy_skewed < G, source,
+                   is_lean ? STRADDLES_IN_FLIGHT / 2
+                           : STRADDLES_IN_FLIGHT > (to, from, bytes, skew);
     }
-    copy_words<G, source, uint4, vectors>(to, from, bytes);
+    if (is_lean || bytes > 16 * G::size())
+        return copy_words<G, source, uint4, vectors>(to, from, bytes);
+    // A short copy is a matter of latency: one vector a thread, and no loop.
+    if (const unsigned at = 16 * G::rank(); at < bytes)
+        *reinterpret_cast<uint4 *>(to + at) =
+            read<source>(reinterpret_cast<const uint4 *>(from + at));
 }
 
 // Out of line, so that its invariants do not pile up in the registers of a caller's loop.

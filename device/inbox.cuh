@@ -6,9 +6,9 @@
 
 namespace farshmem {
 
-// The bits of counters->inbox_lock. The draining kernel sets WANTED to get ahead of waiting
-// threads.
-enum : uint32_t { INBOX_HELD = 1, INBOX_WANTED = 2 };
+// counters->inbox_lock holds these bits, and in its high half the count of applied entries. The
+// draining kernel sets WANTED to get ahead of waiting threads.
+enum : uint64_t { INBOX_HELD = 1, INBOX_WANTED = 2 };
 
 FARSHMEM_INLINE farshmem_entry *entry_at(uint32_t index) {
     return &inbox()->entries[index % FARSHMEM_INBOX_ENTRIES];
@@ -59,11 +59,11 @@ template <class Cell> class Entry {
     Cell offset, header, first, second;
 };
 
-// For the holder of the lock.
-FARSHMEM_INLINE void announce_applied(uint32_t count) {
-    fence_system(); // releases the entries' effects to the host's load of `applied`
-    store_relaxed(&counters()->inbox_applied, count);
-    store_relaxed(&inbox()->applied, count);
+// For the holder of the lock, which must add the same to the lock's count. An add, because those of
+// successive holders may then reach the host in any order.
+FARSHMEM_INLINE void announce_applied(uint32_t entries) {
+    fence_system(); // releases the entries' effects to the host, and to the next holder
+    raw::fetch_add(&inbox()->applied, entries);
 }
 
 FARSHMEM_INLINE void apply_alone(const Parked<uint32_t> &index) {
@@ -80,20 +80,22 @@ FARSHMEM_INLINE void apply_alone(const Parked<uint32_t> &index) {
 // Applies a few entries, if the host has invited that and nobody else is at it. Never waits.
 FARSHMEM_INLINE void serve_inbox_here() {
     constexpr int most = 32;
-    uint32_t *lock = &counters()->inbox_lock;
-    if (load_relaxed(lock) != 0 || raw::compare_swap(lock, 0U, uint32_t{INBOX_HELD}) != 0) return;
-    load_acquire(lock); // pairs with the last holder's fence before it unlocked
+    const uint64_t lock = load_relaxed(&counters()->inbox_lock);
+    if (uint32_t(lock) != 0 ||
+        raw::compare_swap(&counters()->inbox_lock, lock, lock | INBOX_HELD) != lock)
+        return;
 
-    const uint32_t first = load_relaxed(&counters()->inbox_applied);
+    const auto first = uint32_t(lock >> 32);
     const auto waiting = int32_t(load_acquire(&inbox()->invited) - first);
-    if (waiting > 0) {
-        const Parked<uint32_t> end = first + lesser(waiting, most);
+    const Parked<uint32_t> count = waiting > 0 ? lesser(waiting, most) : 0;
+    if (count > 0) {
+        const Parked<uint32_t> end = first + count;
+        load_acquire(&counters()->inbox_lock); // pairs with the last holder's announce_applied
         FARSHMEM_NO_UNROLL
         for (Parked<uint32_t> next = first; next != end; next = next + 1) apply_alone(next);
-        announce_applied(end);
-        fence_system(); // releases both counts to the next holder
+        announce_applied(count);
     }
-    raw::fetch_and(&counters()->inbox_lock, ~INBOX_HELD);
+    raw::fetch_add(&counters()->inbox_lock, (uint64_t{count} << 32) - INBOX_HELD);
 }
 
 FARSHMEM_OUTLINE void serve_inbox() { serve_inbox_here(); }

@@ -39,19 +39,18 @@ FARSHMEM_INLINE uint32_t flags_for(unsigned type, uint32_t asked) {
 }
 
 FARSHMEM_INLINE uint64_t gather_value(const char *from, unsigned bytes) {
+    if (bytes == 8 && reinterpret_cast<uintptr_t>(from) % 8 == 0)
+        return *reinterpret_cast<const uint64_t *>(from);
     uint64_t value = 0;
     FARSHMEM_NO_UNROLL
     for (unsigned i = 0; i < bytes; i++) value |= uint64_t{uint8_t(from[i])} << 8 * i;
     return value;
 }
 
-// PCIe and the network set the pace here, so this is a copy that needs few registers.
+// PCIe and the network set the pace here, so a lean copy will do.
 template <class G, Source source>
 FARSHMEM_INLINE void copy_staged(char *to, const char *from, unsigned bytes) {
-    if (misalignment(to, from, bytes) == 0)
-        copy_words<G, source, uint4, WORDS_IN_FLIGHT>(to, from, bytes);
-    else
-        copy_narrow<G, source>(to, from, bytes);
+    copy_here<G, source, true, false>(to, from, bytes);
 }
 
 // Sends one piece, which `posting` describes but for its operand and position.

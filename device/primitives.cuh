@@ -57,6 +57,9 @@ template <class W> FARSHMEM_INLINE W acquire(const W *at) {
 template <class W> FARSHMEM_INLINE void store(W *at, W value) {
     __atomic_store_n(at, value, __ATOMIC_RELAXED);
 }
+template <class W> FARSHMEM_INLINE void store_if(bool condition, W *at, W value) {
+    if (condition) store(at, value);
+}
 template <class W> FARSHMEM_INLINE void release(W *at, W value) {
     __atomic_store_n(at, value, __ATOMIC_RELEASE);
 }
@@ -97,6 +100,9 @@ template <class F, class W> FARSHMEM_INLINE W add_as(W *at, W value) {
         if (compare_swap(at, old, sum) == old) return old;
     }
 }
+FARSHMEM_INLINE void release_add(uint64_t *at, uint64_t v) {
+    __atomic_fetch_add(at, v, __ATOMIC_RELEASE);
+}
 FARSHMEM_INLINE uint32_t fetch_add_float(uint32_t *at, uint32_t v) { return add_as<float>(at, v); }
 FARSHMEM_INLINE uint64_t fetch_add_float(uint64_t *at, uint64_t v) { return add_as<double>(at, v); }
 
@@ -118,7 +124,15 @@ FARSHMEM_INLINE uint64_t fetch_add_float(uint64_t *at, uint64_t v) { return add_
                      constraint(Held(value))                                                       \
                      : "memory");                                                                  \
     }
+#define FARSHMEM_STORE_IF(W, Held, type, constraint)                                               \
+    FARSHMEM_INLINE void store_if(bool condition, W *at, W value) {                                \
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.relaxed.sys.global." type        \
+                     " [%0], %1; }" ::"l"(at),                                                     \
+                     constraint(Held(value)), "r"(unsigned{condition})                             \
+                     : "memory");                                                                  \
+    }
 #define FARSHMEM_ACCESSES(...)                                                                     \
+    FARSHMEM_STORE_IF(__VA_ARGS__)                                                                 \
     FARSHMEM_LOAD(load, "relaxed", __VA_ARGS__)                                                    \
     FARSHMEM_LOAD(acquire, "acquire", __VA_ARGS__)                                                 \
     FARSHMEM_STORE(store, "relaxed", __VA_ARGS__)                                                  \
@@ -128,6 +142,7 @@ FARSHMEM_ACCESSES(uint16_t, uint16_t, "u16", "h")
 FARSHMEM_ACCESSES(uint32_t, uint32_t, "u32", "r")
 FARSHMEM_ACCESSES(uint64_t, uint64_t, "u64", "l")
 #undef FARSHMEM_ACCESSES
+#undef FARSHMEM_STORE_IF
 #undef FARSHMEM_STORE
 #undef FARSHMEM_LOAD
 
@@ -179,6 +194,10 @@ FARSHMEM_UPDATES(uint32_t, "32", "r")
 FARSHMEM_UPDATES(uint64_t, "64", "l")
 #undef FARSHMEM_UPDATES
 #undef FARSHMEM_UPDATE
+
+FARSHMEM_INLINE void release_add(uint64_t *at, uint64_t value) {
+    asm volatile("red.release.sys.global.add.u64 [%0], %1;" ::"l"(at), "l"(value) : "memory");
+}
 
 #endif
 

@@ -12,17 +12,18 @@ namespace {
 constexpr uint64_t LINGER_NS = 60'000;
 constexpr uint64_t LIFE_NS = 1'000'000;
 
-// Holders never wait for anything, so neither does this for long.
-__device__ void take_lock() {
-    uint32_t *lock = &counters()->inbox_lock;
-    raw::fetch_or(lock, uint32_t{INBOX_WANTED});
-    while (load_acquire(lock) & INBOX_HELD) let_others_run(); // pairs with the holder's last fence
+// Returns the count of applied entries. Holders never wait for anything, so this is not for long.
+__device__ uint32_t take_lock() {
+    raw::fetch_or(&counters()->inbox_lock, uint64_t{INBOX_WANTED});
+    for (;; let_others_run()) {
+        const uint64_t lock = load_acquire(&counters()->inbox_lock); // pairs with announce_applied
+        if (!(lock & INBOX_HELD)) return uint32_t(lock >> 32);
+    }
 }
 
-__device__ void leave() {
-    fence_system(); // releases the applied counts to the next holder
-    raw::fetch_and(&counters()->inbox_lock, ~INBOX_WANTED);
-    store_relaxed(&inbox()->drains, load_relaxed(&inbox()->drains) + 1);
+__device__ void leave(uint32_t applied) {
+    store_relaxed(&counters()->inbox_lock, uint64_t{applied} << 32);
+    raw::fetch_add(&inbox()->drains, 1U);
 }
 
 // How many entries to apply next; none when it is time to leave.
@@ -75,16 +76,13 @@ extern "C" __global__ void __launch_bounds__(512, 2) farshmem_drain_inbox() {
     __shared__ unsigned count;
     const bool leads = Block::rank() == 0;
     const uint64_t born = clock_ns();
-    if (leads) {
-        take_lock();
-        next = load_relaxed(&counters()->inbox_applied);
-    }
+    if (leads) next = take_lock();
     for (;;) {
         if (leads) count = await_entries(next, born);
         Block::sync();
         if (count == 0) break;
         apply_entries(next, count);
-        if (leads) announce_applied(next += count);
+        if (leads) announce_applied(count), next += count;
     }
-    if (leads) leave();
+    if (leads) leave(next);
 }

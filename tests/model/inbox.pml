@@ -24,8 +24,6 @@ inline apply(index) {
     }
 }
 
-inline announce(count) { next_entry = count; applied = count }
-
 proctype waiter() {
     byte next, last, k;
     do
@@ -35,8 +33,8 @@ proctype waiter() {
        :: next < last -> apply(next); next++
        :: else -> break
        od;
-       announce(next);
-       atomic { held = 0; next = 0; last = 0 }
+       applied = applied + next - next_entry;
+       atomic { next_entry = next; held = 0; next = 0; last = 0 }
     :: finished -> break
     od
 }
@@ -63,12 +61,12 @@ proctype kernel() {
 #endif
                 apply(next + 1); apply(next)
             fi;
-            next = next + count; announce(next);
+            next = next + count; applied = applied + count;
             if :: break /* its time is up */
                :: skip
             fi
         od;
-        wanted = 0;
+        atomic { next_entry = next; wanted = 0 }
         atomic { summoned = 0; next = 0; count = 0 }
     :: finished -> break
     od
