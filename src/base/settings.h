@@ -20,7 +20,8 @@ struct fsh_settings {
 
 extern struct fsh_settings fsh_settings;
 
-/* `environment` is like `environ`. Reports each bad value, leaves its default, and returns false. */
+/* `environment` is like `environ`. Reports each bad value, leaves its default, and returns false.
+ */
 bool fsh_settings_read(struct fsh_settings *settings, char *const *environment);
 
 /* Warns of each FARSHMEM_ name that is not a setting, and suggests the nearest one. */
