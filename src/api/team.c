@@ -32,10 +32,9 @@ int shmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest
 
 void *shmem_team_ptr(shmem_team_t team, const void *dest, int pe) {
     const struct fsh_team *found = fsh_team_or_null(__func__, team);
-    enum fsh_kind kind = fsh_kind_of(dest);
-    if (!found || !has_rank(found, pe) || kind >= FSH_CONTROL) return NULL;
-    size_t offset = (size_t)((const char *)dest - fsh_segments[kind].base);
-    return fsh_remote_at(__func__, kind, offset, fsh_member_pe(&found->members, pe)).mapped;
+    if (!found || !has_rank(found, pe) || fsh_kind_of(dest) >= FSH_CONTROL) return NULL;
+    if (pe == found->my_rank) return (void *)dest;
+    return fsh_check_remote(__func__, "dest", dest, 1, fsh_member_pe(&found->members, pe)).mapped;
 }
 
 /* Whether a valid mask names the one field that there is. */

@@ -1,6 +1,7 @@
 #include "core/agree.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/collectives/exchange.h"
 
@@ -39,7 +40,7 @@ void fsh_team_allgather(const char *call, struct fsh_team *team, const void *min
     memset(gathered, 0, before);
     memset(gathered + before + bytes, 0, total - before - bytes);
     for (size_t done = 0; done < total; done += FSH_NOTE_BYTES) {
-        size_t piece = total - done < FSH_NOTE_BYTES ? total - done : FSH_NOTE_BYTES;
+        size_t piece = MIN(total - done, FSH_NOTE_BYTES);
         fsh_exchange(call, team, gathered + done, gathered + done, fsh_overlay(piece));
     }
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/report.h"
 #include "base/settings.h"
@@ -36,10 +37,7 @@ static size_t place_bytes(void) {
     return sizeof(struct place) + (size_t)fsh_job.n_pes * sizeof(struct chair);
 }
 
-static size_t places(void) {
-    size_t fit = FSH_MEETINGS_BYTES / place_bytes();
-    return fit < MOST_PLACES ? fit : MOST_PLACES;
-}
+static size_t places(void) { return MIN(FSH_MEETINGS_BYTES / place_bytes(), MOST_PLACES); }
 
 static size_t offset_of(uint64_t id) {
     return FSH_MEETINGS_OFFSET + (uint32_t)id % places() * place_bytes();

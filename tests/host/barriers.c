@@ -31,13 +31,14 @@ static void test_collectives(int me, int n_pes) {
     static long values[LONG_SUM], results[LONG_SUM];
     for (int i = 0; i < LONG_SUM; i++) values[i] = me + i;
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, results, values, LONG_SUM);
-    for (long i = 0; i < LONG_SUM; i++) EXPECT_EQ(results[i], (n_pes - 1L) * n_pes / 2 + i * n_pes);
+    for (long i = 0; i < LONG_SUM; i++) EXPECT_EQ(2 * results[i], (n_pes - 1 + 2 * i) * n_pes);
     shmem_long_sum_inscan(SHMEM_TEAM_WORLD, results, values, 3);
-    EXPECT_EQ(results[0], me * (me + 1) / 2);
+    EXPECT_EQ(2 * results[0], me * (me + 1));
     shmem_long_broadcast(SHMEM_TEAM_WORLD, results, values, LONG_SUM, n_pes - 1);
     for (int i = 0; i < LONG_SUM; i++) EXPECT_EQ(results[i], n_pes - 1 + i);
     shmem_long_fcollect(SHMEM_TEAM_WORLD, results, values, 10);
-    for (int i = 0; i < 10 * n_pes; i++) EXPECT_EQ(results[i], i / 10 + i % 10);
+    for (int pe = 0; pe < n_pes; pe++)
+        for (int i = 0; i < 10; i++) EXPECT_EQ(results[10 * pe + i], pe + i);
 }
 
 int main(void) {

@@ -57,7 +57,7 @@ static void test_fcollect(size_t count) {
 
 /* Every third member gives nothing. */
 static void test_collect(size_t count) {
-    size_t counts[MOST_PES], total = 0;
+    size_t counts[MOST_PES] = {0}, total = 0;
     for (int rank = 0; rank < size; rank++)
         total += counts[rank] = ((size_t)rank + serial) % 3 * count / 2;
     prepare(counts[my_rank], total);

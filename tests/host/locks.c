@@ -5,14 +5,14 @@
 
 #include "support/expect.h"
 
-enum { LOCKS = 2, ROUNDS = 40 };
+enum { LOCKS = 2, TURNS = 20 };
 
 struct shared {
     long locks[LOCKS], counts[LOCKS], served;
 };
 
 static void test_exclusion(struct shared *shared) {
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < TURNS * LOCKS; round++) {
         int which = round % LOCKS, holder = shmem_n_pes() - 1;
         if (round % 3)
             shmem_set_lock(&shared->locks[which]);
@@ -24,8 +24,7 @@ static void test_exclusion(struct shared *shared) {
     }
     shmem_barrier_all();
     for (int which = 0; which < LOCKS; which++) {
-        EXPECT_EQ(shmem_long_g(&shared->counts[which], shmem_n_pes() - 1),
-                  ROUNDS / LOCKS * shmem_n_pes());
+        EXPECT_EQ(shmem_long_g(&shared->counts[which], shmem_n_pes() - 1), TURNS * shmem_n_pes());
         EXPECT_EQ(shmem_long_g(&shared->locks[which], shmem_my_pe()), 0);
     }
     shmem_barrier_all();

@@ -2,6 +2,7 @@
  * leaders halve their share of `dest` in each round, then double it again. Each element is computed
  * by one PE only, so all get the same bits. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "core/collectives/bulk.h"
 #include "transport/transport.h"
@@ -17,13 +18,11 @@ struct range {
     size_t from, to;
 };
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 static struct range slice_of(struct range whole, int index, int slices) {
     size_t bytes = whole.to - whole.from;
     size_t share = (bytes / SLICE_GRAIN / (size_t)slices + 1) * SLICE_GRAIN;
-    return (struct range){whole.from + least(share * (size_t)index, bytes),
-                          whole.from + least(share * (size_t)(index + 1), bytes)};
+    return (struct range){whole.from + MIN(share * (size_t)index, bytes),
+                          whole.from + MIN(share * (size_t)(index + 1), bytes)};
 }
 
 /* Combines `pe`'s copy of `symmetric` into `into`, by way of `buffer` if that is not mapped. */
@@ -41,7 +40,7 @@ static void reduce_among_mates(const struct fsh_collective *c, struct range whol
     struct range slice = slice_of(whole, circle->my_mate, circle->n_mates);
     alignas(64) char tile[TILE_BYTES], buffer[TILE_BYTES];
     for (size_t at = slice.from; at < slice.to; at += TILE_BYTES) {
-        size_t bytes = least(TILE_BYTES, slice.to - at);
+        size_t bytes = MIN(TILE_BYTES, slice.to - at);
         const char *source = (const char *)c->source + at;
         fsh_bulk_pull(c, tile, source, bytes, circle->mates[0].pe);
         for (int mate = 1; mate < circle->n_mates; mate++)
@@ -57,11 +56,11 @@ static void offer_dest(const struct fsh_collective *c, int link) {
 }
 
 static void absorb_offer(const struct fsh_collective *c, int link, struct range range) {
-    void *buffer = fsh_scratch(c->call, least(FETCH_BYTES, range.to - range.from));
+    void *buffer = fsh_scratch(c->call, MIN(FETCH_BYTES, range.to - range.from));
     fsh_bulk_await(c, link);
     for (size_t at = range.from; at < range.to; at += FETCH_BYTES) {
         char *part = (char *)c->dest + at;
-        absorb(c, part, part, least(FETCH_BYTES, range.to - at), c->team->circle->links[link],
+        absorb(c, part, part, MIN(FETCH_BYTES, range.to - at), c->team->circle->links[link],
                buffer);
     }
     free(buffer);
@@ -77,7 +76,7 @@ static void send_result(const struct fsh_collective *c, int link, struct range r
 static void halve_and_double(const struct fsh_collective *c, struct range whole) {
     const struct fsh_circle *circle = c->team->circle;
     int position = fsh_position_of(circle, circle->my_node);
-    struct range kept[FSH_ROUNDS];
+    struct range kept[FSH_ROUNDS] = {0};
     for (int round = 0; round < circle->rounds; round++) {
         kept[round] = slice_of(round ? kept[round - 1] : whole, position >> round & 1, 2);
         offer_dest(c, round);

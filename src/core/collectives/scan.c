@@ -2,6 +2,7 @@
  * running sum of the one 2^k ranks before it. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/agree.h"
 #include "core/collectives/bulk.h"
@@ -57,9 +58,8 @@ void fsh_host_scan(const struct fsh_collective *c) {
     }
     fsh_bulk_begin(c, bytes);
     fsh_bulk_pull(c, c->dest, c->source, bytes, fsh_job.my_pe);
-    void *buffer = fsh_scratch(c->call, bytes < PIECE_BYTES ? bytes : PIECE_BYTES);
+    void *buffer = fsh_scratch(c->call, MIN(bytes, PIECE_BYTES));
     for (size_t at = 0; at < bytes; at += PIECE_BYTES)
-        scan_piece(c, (char *)c->dest + at, bytes - at < PIECE_BYTES ? bytes - at : PIECE_BYTES,
-                   buffer);
+        scan_piece(c, (char *)c->dest + at, MIN(bytes - at, PIECE_BYTES), buffer);
     free(buffer);
 }
