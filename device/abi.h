@@ -91,5 +91,6 @@ struct farshmem_state {
     struct farshmem_ring *ring; /* both NULL when every PE is mapped, with native atomics */
     struct farshmem_inbox *inbox;
     struct farshmem_teams *teams;
-    uint64_t spare[4];
+    uint32_t world_is_direct; /* the world team is flat, and all its PEs are direct */
+    uint32_t spare[7];
 };

@@ -67,7 +67,7 @@ template <class W> FARSHMEM_INLINE void release(W *at, W value) {
 // A CPU moves a vector as two words. The first, which holds a cell's tag, vouches for the second.
 FARSHMEM_INLINE uint4 acquire(const uint4 *at) {
     const auto *halves = reinterpret_cast<const uint64_t *>(at);
-    const uint64_t both[2] = {acquire(halves), load(halves + 1)};
+    const uint64_t both[2] = {acquire(halves), acquire(halves + 1)};
     return bit_cast<uint4>(both);
 }
 FARSHMEM_INLINE uint4 load(const uint4 *at) { return acquire(at); }
@@ -291,5 +291,12 @@ FARSHMEM_INLINE uint64_t clock_ns() {
 }
 
 #endif
+
+// Begins a library kernel that may be launched before the one ahead of it in the stream has ended.
+FARSHMEM_INLINE void await_earlier_kernels() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && !defined(FARSHMEM_EMULATED)
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
 
 } // namespace farshmem

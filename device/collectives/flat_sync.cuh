@@ -11,32 +11,66 @@ template <class T> FARSHMEM_INLINE T *at_member(const farshmem_team_head &team, 
     return displaced(mine, (rank - team.rank) * team.pitch);
 }
 
-[[noreturn]] FARSHMEM_OUTLINE void fail_flat_sync(const char *call, const farshmem_team *record,
-                                                  int rank, uint64_t step) {
-    uint64_t lacking = 0;
-    FARSHMEM_NO_UNROLL
-    for (int other = 0; other < record->head.size; other++)
-        if (other != record->head.rank && load_relaxed(signals_of(record) + other) < step)
-            lacking |= uint64_t{1} << other;
-    fail_awaiting(call, record, rank, lacking);
+// A flat team counts its steps in 32 bits, so that one load fetches four members' signals.
+FARSHMEM_INLINE uint32_t *arrivals_of(const farshmem_team *record) {
+    return reinterpret_cast<uint32_t *>(signals_of(record));
 }
 
-// For a thread or a warp, each of whose threads has just made a fence: that is the release which
-// the acquire here pairs with.
+FARSHMEM_INLINE bool has_reached(uint32_t arrival, uint32_t step) {
+    return int32_t(arrival - step) >= 0;
+}
+
+[[noreturn]] FARSHMEM_OUTLINE void fail_flat_sync(const char *call, const farshmem_team *record,
+                                                  uint32_t step) {
+    uint64_t lacking = 0;
+    int awaited = 0;
+    FARSHMEM_NO_UNROLL
+    for (int rank = record->head.size - 1; rank >= 0; rank--) {
+        if (has_reached(load_relaxed(arrivals_of(record) + rank), step)) continue;
+        lacking |= uint64_t{1} << rank;
+        awaited = rank;
+    }
+    fail_awaiting(call, record, awaited, lacking);
+}
+
+// Counts the step, and waits until every member has taken it. The acquire pairs with the fence that
+// each made before it signalled.
+template <class G>
+FARSHMEM_INLINE void await_arrivals(const char *call, farshmem_team *record, int size,
+                                    uint32_t step) {
+    G::sync(); // all have read the count
+    if (G::rank() == 0) store_relaxed(&record->head.steps, step);
+    FARSHMEM_NO_UNROLL
+    for (int first = 4 * G::rank(); first < size; first += 4 * G::size()) {
+        const auto *four = reinterpret_cast<const uint4 *>(arrivals_of(record) + first);
+        auto is_in = [&](int k, uint32_t arrival) {
+            return first + k >= size || has_reached(arrival, step);
+        };
+        for (Spinner spinner;;) {
+            const uint4 seen = load_acquire(four);
+            if (is_in(0, seen.x) && is_in(1, seen.y) && is_in(2, seen.z) && is_in(3, seen.w)) break;
+            if (spinner.pause()) fail_flat_sync(call, record, step);
+        }
+    }
+}
+
+// This and the next are for a thread or a warp, each of whose threads has just made a fence.
 template <class G> FARSHMEM_INLINE void signal_and_await_all(const Team &team) {
-    uint64_t *signals = signals_of(team.record);
-    const uint64_t step = team.steps + 1;
+    const auto step = uint32_t(team.steps + 1);
     FARSHMEM_NO_UNROLL
     for (int rank = G::rank(); rank < team.size; rank += G::size())
-        if (rank != team.rank) store_relaxed(at_member(team, signals + team.rank, rank), step);
+        store_relaxed(at_member(team, arrivals_of(team.record) + team.rank, rank), step);
+    await_arrivals<G>(team.call, team.record, team.size, step);
+}
+
+// The state says all about a direct world, and an add needs no count: so its signals leave with no
+// trip to memory ahead of them.
+template <class G> FARSHMEM_INLINE void signal_and_await_world(const char *call) {
+    farshmem_team *record = &state.teams->records[SHMEM_TEAM_WORLD];
     FARSHMEM_NO_UNROLL
-    for (int rank = G::rank(); rank < team.size; rank += G::size()) {
-        if (rank == team.rank) continue;
-        for (Spinner spinner; load_acquire(signals + rank) < step;)
-            if (spinner.pause()) fail_flat_sync(team.call, team.record, rank, step);
-    }
-    G::sync();
-    if (G::rank() == 0) team.record->head.steps = step;
+    for (int pe = G::rank(); pe < state.n_pes; pe += G::size())
+        raw::fetch_add(direct_address(arrivals_of(record) + state.my_pe, pe), 1U);
+    await_arrivals<G>(call, record, state.n_pes, uint32_t(load_relaxed(&record->head.steps) + 1));
 }
 
 template <class G> FARSHMEM_OUTLINE void sync_flat(const Member &me) {

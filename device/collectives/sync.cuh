@@ -6,6 +6,21 @@
 
 namespace farshmem {
 
+// For a thread or a warp. Each fence completes the stores to mapped PEs, and releases them with the
+// signals.
+template <class G> FARSHMEM_INLINE void meet(const char *call, shmem_team_t handle) {
+    if (handle == SHMEM_TEAM_WORLD && FARSHMEM_LIKELY(state.world_is_direct)) {
+        fence_system();
+        return signal_and_await_world<G>(call);
+    }
+    const Team team = load_team(call, record_of(call, handle));
+    fence_system();
+    check_team(call, team, handle);
+    if (FARSHMEM_LIKELY(team.shape != FARSHMEM_SHAPE_TREE)) return signal_and_await_all<G>(team);
+    G::sync(); // all have read the record, which the first thread now changes
+    if (G::rank() == 0) sync_tree({call, team.record});
+}
+
 // A barrier is a sync that first completes this PE's operations. Only a block's first warp works.
 template <class G>
 FARSHMEM_INLINE void synchronize(const char *call, shmem_team_t handle, bool is_barrier) {
@@ -16,15 +31,7 @@ FARSHMEM_INLINE void synchronize(const char *call, shmem_team_t handle, bool is_
             if (Part::rank() == 0) quiet(call);
             Part::sync();
         }
-        const Team team = load_team(call, record_of(call, handle));
-        fence_system(); // completes the stores to mapped PEs, and releases them with the signals
-        check_team(call, team, handle);
-        if (FARSHMEM_LIKELY(team.shape != FARSHMEM_SHAPE_TREE)) {
-            signal_and_await_all<Part>(team);
-        } else {
-            Part::sync(); // all have read the record, which the first thread now changes
-            if (Part::rank() == 0) sync_tree({call, team.record});
-        }
+        meet<Part>(call, handle);
     }
     G::sync();
 }

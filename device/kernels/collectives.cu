@@ -1,6 +1,7 @@
 // The collectives that the host launches. Only a kernel of one block ever waits for another PE.
 // A grid that waited could fill the GPU, and so keep out the kernel that it waits for: another
-// team's, or that of a PE on the same card.
+// team's, or that of a PE on the same card. For the same reason, none lets the next kernel start
+// before it has ended.
 #define FARSHMEM_DRIVER_MODULE
 #include "device/collectives.cuh"
 
@@ -52,6 +53,7 @@ template <class Run> __device__ void with_computing_kind(unsigned kind, Run run)
 
 // A sync or a barrier; or, for a collect, the sync that tallies the lengths.
 KERNEL(farshmem_sync_team, 32, 1) {
+    await_earlier_kernels();
     if (c.kind != FARSHMEM_COLLECT)
         return synchronize<Warp>(call.text, c.team, c.kind == FARSHMEM_BARRIER);
     const Job job = job_of(c, call);
@@ -61,10 +63,12 @@ KERNEL(farshmem_sync_team, 32, 1) {
 
 // A whole collective, in one block.
 KERNEL(farshmem_move, FARSHMEM_WHOLE_THREADS, 1) {
+    await_earlier_kernels();
     with_moving_kind(c.kind, [&](auto kind) { run_collective<Block, kind.value>(call.text, c); });
 }
 
 KERNEL(farshmem_reduce, FARSHMEM_WHOLE_THREADS, 1) {
+    await_earlier_kernels();
     with_computing_kind(c.kind, [&](auto kind) {
         run_collective<Block, kind.value>(call.text, c, AnyReducer{c.type, c.op});
     });
@@ -72,6 +76,7 @@ KERNEL(farshmem_reduce, FARSHMEM_WHOLE_THREADS, 1) {
 
 // The middle of a flat team's large collective, on a grid of any size.
 KERNEL(farshmem_move_share, FARSHMEM_SHARE_THREADS, 4) {
+    await_earlier_kernels();
     Job job = job_of(c, call);
     with_moving_kind(c.kind, [&](auto kind) {
         work_flat<Block, kind.value>(job, {blockIdx.x, gridDim.x}, Mover{});
@@ -79,6 +84,7 @@ KERNEL(farshmem_move_share, FARSHMEM_SHARE_THREADS, 4) {
 }
 
 KERNEL(farshmem_reduce_share, FARSHMEM_SHARE_THREADS, 4) {
+    await_earlier_kernels();
     Job job = job_of(c, call);
     with_computing_kind(c.kind, [&](auto kind) {
         work_flat<Block, kind.value>(job, {blockIdx.x, gridDim.x}, AnyReducer{c.type, c.op});

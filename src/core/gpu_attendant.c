@@ -46,8 +46,9 @@ static void *attend(void *unused) {
     while (!is_stopping) {
         sem_wait(&doorbell);
         for (; drains_owed > 0; drains_owed--)
-            fsh_cuda_launch(DRAINING, drain, (struct fsh_launch){1, DRAIN_THREADS, 0, stream},
-                            NULL);
+            fsh_cuda_launch(
+                DRAINING, drain,
+                (struct fsh_launch){.blocks = 1, .threads = DRAIN_THREADS, .stream = stream}, NULL);
         fsh_gpu_send_stragglers();
     }
     return unused;

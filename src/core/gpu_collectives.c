@@ -17,7 +17,10 @@ enum {
     MOST_BLOCKS = 1 << 16
 };
 
-static struct { fsh_kernel sync, move, reduce, move_share, reduce_share; } kernels;
+static struct {
+    fsh_kernel sync, move, reduce, move_share, reduce_share;
+    bool start_early;
+} kernels;
 
 /* A call on its way into a stream. */
 struct order {
@@ -33,6 +36,7 @@ void fsh_gpu_collectives_start(const char *call) {
     kernels.reduce = fsh_cuda_kernel(call, "farshmem_reduce");
     kernels.move_share = fsh_cuda_kernel(call, "farshmem_move_share");
     kernels.reduce_share = fsh_cuda_kernel(call, "farshmem_reduce_share");
+    kernels.start_early = fsh_cuda_can_start_early(kernels.sync);
 }
 
 static bool computes(const struct order *order) { return order->request.kind >= FARSHMEM_REDUCE; }
@@ -45,7 +49,10 @@ static unsigned parts_of(size_t bytes, size_t each, unsigned most) {
 static void launch(struct order *order, fsh_kernel kernel, unsigned blocks, unsigned threads) {
     struct farshmem_call_name name = {{0}};
     memcpy(name.text, order->call, strnlen(order->call, sizeof name.text - 1));
-    struct fsh_launch shape = {.blocks = blocks, .threads = threads, .stream = order->stream};
+    struct fsh_launch shape = {.blocks = blocks,
+                               .threads = threads,
+                               .stream = order->stream,
+                               .starts_early = kernels.start_early};
     fsh_cuda_launch(order->call, kernel, shape, (void *[]){&order->request, &name});
 }
 

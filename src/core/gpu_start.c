@@ -129,6 +129,7 @@ static void tell_kernels(const char *call) {
     state->routes = routes;
     state->heap = fsh_segments[FSH_GPU_HEAP].base;
     state->teams = (struct farshmem_teams *)state->heap;
+    state->world_is_direct = state->n_direct == (uint32_t)state->n_pes && fsh_gpu_world_is_flat();
     fsh_gpu_zero(call, state->counters, sizeof *state->counters);
     fsh_gpu_put(call, routes, fsh_gpu_routes, routes_bytes(), FSH_NONBLOCKING);
     publish_heap_size(call);

@@ -54,6 +54,11 @@ static bool is_flat(const struct fsh_members *members, int *seat_step) {
     return true;
 }
 
+bool fsh_gpu_world_is_flat(void) {
+    int seat_step;
+    return is_flat(&fsh_team_from_slot(SHMEM_TEAM_WORLD)->members, &seat_step);
+}
+
 static void describe(const char *call, const struct fsh_team *team, struct farshmem_team *record) {
     const struct fsh_members *members = &team->members;
     bool roomy = team->slot < FARSHMEM_ROOMY_SLOTS;

@@ -13,6 +13,9 @@ struct fsh_gpu_team {
 /* The bytes at the start of the GPU heap that belong to teams; the same on every PE. */
 size_t fsh_gpu_teams_bytes(void);
 
+/* Needs only the routes. */
+bool fsh_gpu_world_is_flat(void);
+
 /* Local, once those bytes are mapped and the predefined teams have their members. Clears the bytes,
  * and describes every live team. All PEs must sync before any runs a collective. */
 void fsh_gpu_teams_start(const char *call);

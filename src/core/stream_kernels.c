@@ -28,7 +28,8 @@ static void launch(const char *call, fsh_kernel kernel, unsigned blocks, unsigne
                    void *request, fsh_stream stream) {
     struct farshmem_call blame = {{0}};
     memcpy(blame.name, call, strnlen(call, sizeof blame.name - 1));
-    fsh_cuda_launch(call, kernel, (struct fsh_launch){blocks, threads, 0, stream},
+    fsh_cuda_launch(call, kernel,
+                    (struct fsh_launch){.blocks = blocks, .threads = threads, .stream = stream},
                     (void *[]){&blame, request});
 }
 

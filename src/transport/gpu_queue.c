@@ -71,8 +71,10 @@ void fsh_gpu_queue_send_gathered(const char *call) {
     if (count == 1)
         fsh_cuda_copy(call, first->to, first->from, first->bytes, stream);
     else
-        fsh_cuda_launch(call, kernels.batch, (struct fsh_launch){count, BATCH_THREADS, 0, stream},
-                        (void *[]){&first});
+        fsh_cuda_launch(
+            call, kernels.batch,
+            (struct fsh_launch){.blocks = count, .threads = BATCH_THREADS, .stream = stream},
+            (void *[]){&first});
     n_sent = n_copies;
     atomic_store_explicit(&has_gathered, false, memory_order_relaxed);
 }
@@ -146,7 +148,8 @@ void fsh_gpu_queue_copy_strided(const char *call, struct farshmem_strided_copy c
     size_t blocks = 1 + copy.piece / copy.unit * copy.count / STRIDED_THREADS;
     if (blocks > STRIDED_MOST_BLOCKS) blocks = STRIDED_MOST_BLOCKS;
     fsh_cuda_launch(call, kernels.strided,
-                    (struct fsh_launch){(unsigned)blocks, STRIDED_THREADS, 0, stream},
+                    (struct fsh_launch){
+                        .blocks = (unsigned)blocks, .threads = STRIDED_THREADS, .stream = stream},
                     (void *[]){&copy});
 }
 
@@ -164,6 +167,7 @@ void fsh_gpu_queue_update(const char *call, struct farshmem_word_update update) 
     begin(call);
     struct farshmem_receipt *receipt = &pinned->receipt;
     uint64_t ticket = next_ticket();
-    fsh_cuda_launch(call, kernels.update, (struct fsh_launch){1, 1, 0, stream},
+    fsh_cuda_launch(call, kernels.update,
+                    (struct fsh_launch){.blocks = 1, .threads = 1, .stream = stream},
                     (void *[]){&update, &receipt, &ticket});
 }

@@ -105,6 +105,8 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *bytes, CUmodule module,
 
 // ---- Kernels ----
 
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute, CUfunction) { return give(value, 0); }
+
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int value) {
     bool too_much = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
                     value > SHARED_BYTES_PER_BLOCK;
@@ -124,6 +126,12 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     Binder binder = binder_of(kernel);
     if (!binder) return CUDA_ERROR_INVALID_HANDLE;
     return launch({{grid_x, grid_y, grid_z}, {x, y, z}, shared_bytes, stream}, binder(arguments));
+}
+
+// Kernels here never overlap, which every launch attribute allows.
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction kernel, void **arguments, void **) {
+    return cuLaunchKernel(kernel, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,
+                          c->blockDimZ, c->sharedMemBytes, c->hStream, arguments, nullptr);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y,

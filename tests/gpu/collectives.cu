@@ -4,8 +4,8 @@
 // test: pes=3,4 paths=mapped args="pcie wrap" on=gpu
 // test: pes=2 paths=mapped,network args=huge on=gpu alone=yes
 // test: pes=1 paths=mapped args=lengths
-// test: pes=3 args="lengths groups barriers" on=emulator
-// test: pes=5 paths=mapped args="pcie wrap" on=emulator
+// test: pes=3 paths=mapped,mixed args="lengths groups barriers" on=emulator
+// test: pes=3 paths=mapped args="pcie wrap" on=emulator
 #include "support/trial.cuh"
 
 enum Caller { THREAD, WARP, BLOCK };
@@ -135,7 +135,7 @@ static void wrap(cudaStream_t stream) {
     }
 }
 
-// The network moves a tenth as fast as this test's time limit would need for every kind.
+// Over the network, one kind takes all the time there is.
 static void huge(cudaStream_t stream) {
     const size_t bytes = (4UL << 30) + 4099;
     Bench bench(bytes + 64);

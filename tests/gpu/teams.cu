@@ -95,11 +95,16 @@ static void together(cudaStream_t stream) {
     auto *teams_on_gpu = gpu_array<shmem_team_t>(blocks);
     int *values = gpu_array<int>(size_t{blocks} * longest), rounds = scaled(5, 1);
     to_gpu(teams_on_gpu, teams, stream);
+    const auto *kernel = reinterpret_cast<const void *>(sum_in_own_team);
+    int most_blocks = 0;
+    EXPECT_EQ(shmemx_collective_launch_query_gridsize(kernel, 1024, nullptr, 0, &most_blocks), 0);
+    EXPECT(most_blocks >= scaled(blocks, 1));
     for (int count : {100, longest}) {
         void *arguments[] = {&teams_on_gpu, &values, &count, &rounds};
-        EXPECT_EQ(shmemx_collective_launch(reinterpret_cast<const void *>(sum_in_own_team), blocks,
-                                           scaled(1024, 8), arguments, 0, stream),
+        EXPECT_EQ(shmemx_collective_launch(kernel, blocks, scaled(1024, 8), arguments, 0, stream),
                   0);
+        EXPECT(shmemx_collective_launch(kernel, 1 << 20, 1024, arguments, 0, stream) != 0);
+        cudaGetLastError();
     }
 
     Bench benches[] = {Bench(longest), Bench(longest)};
@@ -240,12 +245,24 @@ __global__ void ask(shmem_team_t team, int *answers) {
     }
 }
 
+// Even PEs upwards, then odd ones downwards.
+static shmem_team_t shuffled_world() {
+    static uint64_t id;
+    const int me = shmem_my_pe(), n = shmem_n_pes();
+    if (me == 0) EXPECT_EQ(shmemx_team_get_uniqueid(&id), 0);
+    shmem_broadcastmem(SHMEM_TEAM_WORLD, &id, &id, sizeof id, 0);
+    shmem_team_t team;
+    EXPECT_EQ(shmemx_team_init(id, n, me % 2 ? n - 1 - me / 2 : me / 2, nullptr, 0, &team), 0);
+    return team;
+}
+
 // Kernels and the host give the same answers, and the predefined teams work.
 static void queries(cudaStream_t stream) {
     const int n = shmem_n_pes();
     int *answers = gpu_array<int>(2 * n + 4);
     Bench bench(64UL * n);
-    std::vector<shmem_team_t> teams = {split(n - 1, -2, (n + 1) / 2), split(1, 1, n - 1)};
+    std::vector<shmem_team_t> teams = {split(n - 1, -2, (n + 1) / 2), split(1, 1, n - 1),
+                                       shuffled_world()};
     for (shmem_team_t team = SHMEM_TEAM_INVALID; team <= SHMEMX_TEAM_GPU_SHARED; team++)
         teams.push_back(team);
     for (shmem_team_t team : teams) {

@@ -57,7 +57,8 @@
     X(cuModuleGetGlobal_v2)                                                                        \
     X(cuLibraryGetModule)                                                                          \
     X(cuFuncSetAttribute)                                                                          \
-    X(cuLaunchKernel)
+    X(cuFuncGetAttribute)                                                                          \
+    X(cuLaunchKernelEx)
 
 #define FSH_DRIVER_FIELD(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
 extern struct fsh_driver { FSH_DRIVER_FUNCTIONS(FSH_DRIVER_FIELD) } fsh_driver;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/report.h"
+#include "platform/cuda/device.h"
 #include "platform/cuda/driver.h"
 #include "platform/kernel_images.h"
 
@@ -53,12 +54,23 @@ bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes) {
                                          (int)bytes) == CUDA_SUCCESS;
 }
 
+bool fsh_cuda_can_start_early(fsh_kernel kernel) {
+    FSH_IN_CONTEXT;
+    enum { FIRST_ARCHITECTURE = 90, FIRST_DRIVER = 12030 }; /* older ones cannot capture it */
+    int compiled_for = 0;
+    fsh_driver.cuFuncGetAttribute(&compiled_for, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel);
+    return compiled_for >= FIRST_ARCHITECTURE && fsh_cuda_driver_version() >= FIRST_DRIVER;
+}
+
 void fsh_cuda_launch(const char *call, fsh_kernel kernel, struct fsh_launch launch,
                      void **arguments) {
     FSH_IN_CONTEXT;
-    CUresult result =
-        fsh_driver.cuLaunchKernel(kernel, launch.blocks, 1, 1, launch.threads, 1, 1,
-                                  launch.shared_bytes, launch.stream, arguments, NULL);
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {
+        launch.blocks,      1, 1, launch.threads, 1, 1, launch.shared_bytes, launch.stream, &early,
+        launch.starts_early};
+    CUresult result = fsh_driver.cuLaunchKernelEx(&config, kernel, arguments, NULL);
     fsh_driver_require_enqueued(call, result, "launching a kernel");
 }
 

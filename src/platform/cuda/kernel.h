@@ -23,9 +23,15 @@ FSH_NEEDS_CUDA fsh_kernel fsh_cuda_kernel(const char *call, const char *name);
 /* Lets a kernel have more than 48 KiB of dynamic shared memory. False if this GPU lacks so much. */
 FSH_NEEDS_CUDA bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes);
 
+/* Whether this GPU and this build of `kernel` have what `starts_early` needs. */
+FSH_NEEDS_CUDA bool fsh_cuda_can_start_early(fsh_kernel kernel);
+
 struct fsh_launch {
     unsigned blocks, threads, shared_bytes;
     fsh_stream stream;
+    /* Overlaps the launch with the end of the kernel before. This one must begin with
+     * await_earlier_kernels(), and make its own fence before it tells a peer of their work. */
+    bool starts_early;
 };
 
 /* `arguments` points to each of the kernel's arguments. */
