@@ -55,7 +55,11 @@ cuda_known=$($NVCC --list-gpu-code | sed 's/sm_//' | sort -n | xargs)
 AS_IF([test -n "$with_cuda_arch"],
     [cuda_archs=$(echo "$with_cuda_arch" | tr , '\n' | sed 's/sm_//' | sort -n | xargs)
      cuda_test_arch=${cuda_archs##* }],
-    [cuda_archs=$(printf '%s\n' $cuda_known | awk '$[]1 >= 70 && !seen[[int($[]1 / 10)]]++' | xargs)
+    [major=6
+     for arch in $cuda_known; do
+         test $((arch / 10)) -gt $major || continue
+         major=$((arch / 10)) cuda_archs="${cuda_archs:+$cuda_archs }$arch"
+     done
      cuda_test_arch=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
          sed -n '1s/^\([[0-9]]*\)\.\([[0-9]]\)$/\1\2/p')
      AS_CASE([" $cuda_known "], [*" $cuda_test_arch "*], [], [cuda_test_arch=90])])
