@@ -20,7 +20,12 @@ enum {
     LIGHT_ENTRIES = 12,
     LIGHT_STAGED_BYTES = 256,
     SUMMON_AFTER_NS = 15000,
-    INVITE_AFTER_NS = 500000
+    INVITE_AFTER_NS = 500000,
+
+    /* A kernel that is already running answers sooner than a waiting thread, and it lingers. So it
+     * is also summoned for light backlogs, once a few have come in quick succession. */
+    QUICK_NS = 60000,
+    QUICK_BACKLOGS = 4
 };
 
 /* What must be done once an operation's entries have been applied. */
@@ -52,6 +57,7 @@ static struct {
     uint64_t debts_made, debts_paid;
     uint64_t moved_ns; /* when the backlog began or last shrank */
     uint32_t summons;
+    uint64_t quick_backlogs; /* in a row */
 
     uint32_t run;
     bool run_is_closed;
@@ -217,7 +223,10 @@ static void show(uint32_t *count, uint64_t value) {
 bool fsh_inbox_progress(void) {
     if (inbox.posted == inbox.applied) return false;
     uint64_t now = fsh_now_ns();
-    if (inbox.published == inbox.applied) inbox.moved_ns = now;
+    if (inbox.published == inbox.applied) {
+        inbox.quick_backlogs = now - inbox.moved_ns < QUICK_NS ? inbox.quick_backlogs + 1 : 0;
+        inbox.moved_ns = now;
+    }
     collect_applied(now);
 
     bool is_light = inbox.posted - inbox.applied <= LIGHT_ENTRIES &&
@@ -232,7 +241,9 @@ bool fsh_inbox_progress(void) {
     if (inbox.posted == inbox.applied) return false;
 
     bool is_coming = inbox.summons != __atomic_load_n(&inbox.shared->drains, __ATOMIC_RELAXED);
-    if (!is_coming && (!is_light || stalled_ns > SUMMON_AFTER_NS)) {
+    bool is_wanted =
+        !is_light || stalled_ns > SUMMON_AFTER_NS || inbox.quick_backlogs >= QUICK_BACKLOGS;
+    if (is_wanted && !is_coming) {
         inbox.summons++;
         inbox.summon();
     }
