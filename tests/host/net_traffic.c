@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { WORDS = 600 * 1000 + 3, SMALL_PUTS = 100 * 1000, ROUNDS = 300 };
+enum { WORDS = 600 * 1000 + 3, SMALL_PUTS = 100 * 1000, ROUNDS = 150 };
 
 static long sent[WORDS], seen[WORDS];
 

@@ -5,11 +5,13 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/ending.h"
 #include "base/job.h"
 #include "base/report.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "platform/bootstrap.h"
+#include "platform/lifelines.h"
 #include "platform/placement.h"
 #include "transport/net/incoming.h"
 #include "transport/net/mailbox.h"
@@ -112,7 +114,7 @@ static bool watch(struct fsh_peer *peer) {
     return true;
 }
 
-bool fsh_links_need_watching(void) { return needs_watching && !is_closing; }
+bool fsh_links_need_watching(void) { return needs_watching && !is_closing && !fsh_is_ending(); }
 
 void fsh_links_watch(void) {
     needs_watching = false;
@@ -123,24 +125,10 @@ void fsh_links_watch(void) {
 
 /* ---- Opening and closing ---- */
 
-enum { IS_READY = 1, MUST_USE_TCP = 2 };
-
-/* The flags that every PE has. A PE that is not ready has said why. */
-static unsigned agree(uint8_t mine) {
-    uint8_t *all = fsh_net_allocate((size_t)fsh_job.n_pes);
-    unsigned common = fsh_bootstrap_allgather(&mine, all, 1) ? mine : 0;
-    for (int pe = 0; pe < fsh_job.n_pes && common & IS_READY; pe++) {
-        common &= all[pe];
-        if (!(common & IS_READY)) fsh_refuse("PE %d could not start UCX", pe);
-    }
-    free(all);
-    return common;
-}
-
-/* A PE's card is its token and its UCX address. A PE that has failed publishes only the former. */
-static bool publish_card(bool is_ready) {
-    size_t bytes = 0;
-    const void *address = is_ready ? fsh_ucx_address(&bytes) : "";
+/* A PE's card is its token and its UCX address. */
+static bool publish_card(void) {
+    size_t bytes;
+    const void *address = fsh_ucx_address(&bytes);
     char *card = fsh_net_allocate(sizeof my_token + bytes);
     memcpy(card, &my_token, sizeof my_token);
     memcpy(card + sizeof my_token, address, bytes);
@@ -172,15 +160,12 @@ bool fsh_links_open(void) {
     if (fsh_job.n_nodes == 1) return true;
 
     const char *reason;
-    bool is_ready = fsh_ucx_load(&reason) || report_failure(reason);
-    const char *nic = is_ready && fsh_ucx_allows_rdma() ? fsh_nearest_nic() : NULL;
-    bool must_use_tcp = is_ready && !nic && fsh_ucx_allows_tcp();
-    unsigned common = agree((is_ready ? IS_READY : 0) | (must_use_tcp ? MUST_USE_TCP : 0));
-    if (!(common & IS_READY)) return false;
-
-    is_ready = open_ucx(nic, common & MUST_USE_TCP, &reason) || report_failure(reason);
-    is_ready &= publish_card(is_ready);
-    return agree(is_ready ? IS_READY : 0) & IS_READY;
+    if (!fsh_bootstrap_agree(fsh_ucx_load(&reason) || report_failure(reason))) return false;
+    const char *nic = fsh_ucx_allows_rdma() ? fsh_nearest_nic() : NULL;
+    bool all_use_tcp =
+        fsh_lifelines_vote(fsh_starting_call, !nic && fsh_ucx_allows_tcp(), false) < 0;
+    return fsh_bootstrap_agree(open_ucx(nic, all_use_tcp, &reason) || report_failure(reason)) &&
+           publish_card();
 }
 
 void fsh_links_begin_closing(void) { is_closing = true; }

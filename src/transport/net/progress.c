@@ -33,13 +33,13 @@ enum {
     CROWDED_NS = 100 * 1000 * 1000
 };
 
-static const int64_t forever = -1, spinning = -2;
+static const int64_t forever = INT64_MAX, spinning = -1;
 
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
 static struct { /* under the lock */
     bool serves_gpu, ring_was_moving, inbox_is_busy;
-    bool thread_needs_waking; /* it sleeps for longer than a batch may wait */
+    int64_t sleep_ns; /* of the progress thread, if it listens and has not been woken; else 0 */
     unsigned hasty_sends;
     uint64_t applied;
     uint64_t batches_closed_ns, watched_ns, driven_ns, active_ns, gpu_active_ns;
@@ -121,8 +121,18 @@ void fsh_net_enter(void) {
 }
 
 static bool has_unfinished_work(void) {
-    return net.serves_gpu || fsh_outgoing_is_busy() || fsh_rdma_is_busy() ||
-           fsh_peers_first(FSH_PEERS_STALLED);
+    return fsh_outgoing_is_busy() || fsh_rdma_is_busy() || fsh_peers_first(FSH_PEERS_STALLED);
+}
+
+/* How long the progress thread may sleep, if no message comes. */
+static int64_t longest_sleep(uint64_t now) {
+    if (net.inbox_is_busy) return GPU_NAP_NS;
+    if (net.serves_gpu) { /* nothing wakes this thread when a kernel posts */
+        uint64_t ns = (now - net.gpu_active_ns) / 64;
+        return ns < SHORT_NAP_NS ? SHORT_NAP_NS : ns < NAP_NS ? (int64_t)ns : NAP_NS;
+    }
+    if (has_unfinished_work()) return NAP_NS;
+    return fsh_links_need_watching() ? FSH_TICK_NS : forever;
 }
 
 void fsh_net_leave(void) {
@@ -131,8 +141,8 @@ void fsh_net_leave(void) {
     fsh_transmit();
     if (!fsh_net_is_in_use() && (net.serves_gpu || fsh_peers_first(FSH_PEERS_KNOWN)))
         atomic_store(&shared.is_in_use, true);
-    if (net.thread_needs_waking && (has_unfinished_work() || fsh_links_need_watching())) {
-        net.thread_needs_waking = false;
+    if (net.sleep_ns > NAP_NS && longest_sleep(fsh_now_ns()) < net.sleep_ns) {
+        net.sleep_ns = 0;
         fsh_mailbox_ring_own_doorbell();
     }
     unlock();
@@ -183,16 +193,6 @@ struct rest {
 
 static struct rest nap(int64_t ns) { return (struct rest){.ns = ns, .ucx_event = -1}; }
 
-static int64_t longest_sleep(uint64_t now) {
-    if (net.inbox_is_busy) return GPU_NAP_NS;
-    if (net.serves_gpu) { /* nothing wakes this thread when a kernel posts */
-        uint64_t ns = (now - net.gpu_active_ns) / 64;
-        return ns < SHORT_NAP_NS ? SHORT_NAP_NS : ns < NAP_NS ? (int64_t)ns : NAP_NS;
-    }
-    if (has_unfinished_work()) return NAP_NS;
-    return fsh_links_need_watching() ? FSH_TICK_NS : forever;
-}
-
 static struct rest work(uint64_t now, bool may_spin) {
     if (poll_once(now, false)) {
         net.active_ns = now;
@@ -203,7 +203,7 @@ static struct rest work(uint64_t now, bool may_spin) {
         return nap(spinning);
     struct rest rest = {.ns = longest_sleep(now), .listens = true, .ucx_event = -1};
     if (fsh_job.n_nodes > 1 && (rest.ucx_event = fsh_ucx_arm()) < 0) return nap(0);
-    net.thread_needs_waking = rest.ns == forever || rest.ns > NAP_NS;
+    net.sleep_ns = rest.ns;
     return rest;
 }
 
@@ -231,7 +231,7 @@ static struct rest take_turn(struct outlook *outlook) {
         atomic_store_explicit(&shared.poll_is_due, true, memory_order_relaxed);
         return nap(now - outlook->gpu_active_ns < GPU_SPIN_NS ? SHORT_NAP_NS : NAP_NS);
     }
-    net.thread_needs_waking = false;
+    net.sleep_ns = 0;
     struct rest rest = work(fsh_now_ns(), now > outlook->crowded_until_ns);
     outlook->gpu_active_ns = net.gpu_active_ns;
     outlook->serves_gpu = net.serves_gpu;
@@ -279,7 +279,8 @@ void fsh_progress_stop(void) {
         fsh_mailbox_ring_own_doorbell();
         pthread_join(thread, NULL);
     }
-    has_thread = net.thread_needs_waking = false;
+    has_thread = false;
+    net.sleep_ns = 0;
     atomic_store(&shared.is_in_use, false);
     atomic_store(&shared.has_batches, false);
     fsh_mailbox_close();
