@@ -35,6 +35,7 @@ template <class T> __device__ void wait_as(const char *call, const farshmem_stre
 } // namespace
 
 extern "C" __global__ void farshmem_stream_put(CALL, farshmem_stream_transfer job) {
+    await_earlier_kernels();
     const uint32_t flags =
         (job.is_blocking ? FARSHMEM_CODE_ANSWERED : 0) | (job.sig_addr ? FARSHMEM_CODE_MORE : 0);
     if (job.bytes) put_share<Block>(call.name, job.dest, job.source, job.bytes, job.pe, flags);
@@ -61,9 +62,13 @@ extern "C" __global__ void farshmem_stream_put_value(CALL, farshmem_stream_value
               slot_code(FARSHMEM_SLOT_VALUE, job.width, FARSHMEM_ATOMIC_SET));
 }
 
-extern "C" __global__ void farshmem_stream_quiet(CALL) { quiet(call.name); }
+extern "C" __global__ void farshmem_stream_quiet(CALL) {
+    await_earlier_kernels();
+    quiet(call.name);
+}
 
 extern "C" __global__ void farshmem_stream_wait_all(CALL, farshmem_stream_wait job) {
+    await_earlier_kernels();
     switch (job.type) {
     case FARSHMEM_INT16:
         return wait_as<int16_t>(call.name, job);

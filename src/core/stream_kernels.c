@@ -14,6 +14,7 @@ enum {
 };
 
 static struct { fsh_kernel put, get, strided, put_value, wait_all, quiet; } kernels;
+static bool can_start_early;
 
 void fsh_stream_kernels_load(const char *call) {
     kernels.put = fsh_cuda_kernel(call, "farshmem_stream_put");
@@ -22,15 +23,23 @@ void fsh_stream_kernels_load(const char *call) {
     kernels.put_value = fsh_cuda_kernel(call, "farshmem_stream_put_value");
     kernels.wait_all = fsh_cuda_kernel(call, "farshmem_stream_wait_all");
     kernels.quiet = fsh_cuda_kernel(call, "farshmem_stream_quiet");
+    can_start_early = fsh_cuda_can_start_early(kernels.put);
 }
 
-static void launch(const char *call, fsh_kernel kernel, unsigned blocks, unsigned threads,
-                   void *request, fsh_stream stream) {
+static struct fsh_launch shape(unsigned blocks, unsigned threads, fsh_stream stream) {
+    return (struct fsh_launch){.blocks = blocks, .threads = threads, .stream = stream};
+}
+
+/* For a kernel that makes a fence of its own, or tells no peer anything. */
+static struct fsh_launch early(struct fsh_launch how) {
+    how.starts_early = can_start_early;
+    return how;
+}
+
+static void launch(const char *call, fsh_kernel kernel, void *request, struct fsh_launch how) {
     struct farshmem_call blame = {{0}};
     memcpy(blame.name, call, strnlen(call, sizeof blame.name - 1));
-    fsh_cuda_launch(call, kernel,
-                    (struct fsh_launch){.blocks = blocks, .threads = threads, .stream = stream},
-                    (void *[]){&blame, request});
+    fsh_cuda_launch(call, kernel, how, (void *[]){&blame, request});
 }
 
 static bool is_mapped(int pe) { return fsh_gpu_routes[pe] & FARSHMEM_ROUTE_MAPPED; }
@@ -53,31 +62,31 @@ void fsh_enqueue_put(const char *call, struct farshmem_stream_transfer put, fsh_
         fsh_cuda_copy(call, mapped_copy(call, put.dest, put.pe), put.source, put.bytes, stream);
         put.bytes = 0;
     }
-    if (put.bytes || put.sig_addr)
-        launch(call, kernels.put, 1, put.bytes ? THREADS : 1, &put, stream);
+    struct fsh_launch how = shape(1, put.bytes ? THREADS : 1, stream);
+    if (put.bytes || put.sig_addr) launch(call, kernels.put, &put, put.sig_addr ? early(how) : how);
 }
 
 void fsh_enqueue_get(const char *call, struct farshmem_stream_transfer get, fsh_stream stream) {
     if (prefers_copy(get.dest, get.bytes, get.pe))
         fsh_cuda_copy(call, get.dest, mapped_copy(call, get.source, get.pe), get.bytes, stream);
     else
-        launch(call, kernels.get, 1, THREADS, &get, stream);
+        launch(call, kernels.get, &get, shape(1, THREADS, stream));
 }
 
 void fsh_enqueue_strided(const char *call, struct farshmem_stream_strides job, fsh_stream stream) {
     size_t blocks = is_mapped(job.pe) ? 1 + job.count / ELEMENTS_PER_BLOCK : 1;
-    launch(call, kernels.strided, blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, THREADS,
-           &job, stream);
+    if (blocks > MOST_BLOCKS) blocks = MOST_BLOCKS;
+    launch(call, kernels.strided, &job, shape((unsigned)blocks, THREADS, stream));
 }
 
 void fsh_enqueue_value(const char *call, struct farshmem_stream_value put, fsh_stream stream) {
-    launch(call, kernels.put_value, 1, 1, &put, stream);
+    launch(call, kernels.put_value, &put, shape(1, 1, stream));
 }
 
 void fsh_enqueue_wait(const char *call, struct farshmem_stream_wait wait, fsh_stream stream) {
-    launch(call, kernels.wait_all, 1, 1, &wait, stream);
+    launch(call, kernels.wait_all, &wait, early(shape(1, 1, stream)));
 }
 
 void fsh_enqueue_quiet(const char *call, fsh_stream stream) {
-    launch(call, kernels.quiet, 1, 1, NULL, stream);
+    launch(call, kernels.quiet, NULL, early(shape(1, 1, stream)));
 }

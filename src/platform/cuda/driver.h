@@ -4,6 +4,8 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+#define FSH_DRIVER_FILE "libcuda.so.1"
+
 /* Each name is the exact symbol, so that a newer toolkit's renaming cannot change a signature. */
 #define FSH_DRIVER_FUNCTIONS(X)                                                                    \
     X(cuInit)                                                                                      \
