@@ -44,6 +44,11 @@ static void write_small(const char *call, struct farshmem_copy copy, enum fsh_co
 }
 
 static void read_small(const char *call, struct farshmem_copy copy) {
+    if (copy.bytes <= sizeof(uint64_t)) {
+        uint64_t word = fsh_gpu_queue_peek(call, copy.from, copy.bytes);
+        memcpy(copy.to, &word, copy.bytes);
+        return;
+    }
     void *staged = fsh_gpu_queue_stage(call, copy.bytes);
     fsh_gpu_queue_copy(call, (struct farshmem_copy){staged, copy.from, copy.bytes});
     fsh_gpu_queue_drain(call);

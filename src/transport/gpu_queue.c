@@ -2,6 +2,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/report.h"
 #include "base/waiting.h"
@@ -16,11 +17,14 @@ enum {
     BATCH_THREADS = 128,
     STRIDED_THREADS = 256,
     STRIDED_MOST_BLOCKS = 1024,
-    PAUSES_PER_QUERY = 1024
+    PAUSES_PER_QUERY = 1024,
+    UNWRITTEN = 0xa7,
+    PEEK_NS = 15 * FSH_MICROSECOND
 };
 
 static struct pinned {
     struct farshmem_receipt receipt;
+    uint64_t peeked;
     alignas(128) struct farshmem_copy copies[COPIES];
     alignas(128) unsigned char staging[STAGING_BYTES];
 } * pinned;
@@ -128,6 +132,29 @@ void *fsh_gpu_queue_stage(const char *call, size_t bytes) {
 void fsh_gpu_queue_copy(const char *call, struct farshmem_copy copy) {
     begin(call);
     fsh_cuda_copy(call, copy.to, copy.from, copy.bytes, stream);
+}
+
+/* The acquire keeps the caller's later reads behind the copy's arrival. */
+static bool is_overwritten(size_t bytes) {
+    uint64_t word = __atomic_load_n(&pinned->peeked, __ATOMIC_ACQUIRE);
+    return !memchr(&word, UNWRITTEN, bytes);
+}
+
+/* The bytes show their own arrival 2 us before a ticket could, unless one of them looks unwritten.
+ */
+uint64_t fsh_gpu_queue_peek(const char *call, const void *from, size_t bytes) {
+    bool was_busy = fsh_gpu_queue_is_busy();
+    memset(&pinned->peeked, UNWRITTEN, sizeof pinned->peeked);
+    fsh_gpu_queue_copy(call, (struct farshmem_copy){&pinned->peeked, from, bytes});
+
+    uint64_t deadline = fsh_now_ns() + PEEK_NS;
+    while (!was_busy && !is_overwritten(bytes) && fsh_now_ns() < deadline) {
+    }
+    if (was_busy || !is_overwritten(bytes))
+        fsh_gpu_queue_drain(call);
+    else
+        atomic_store_explicit(&is_busy, false, memory_order_release); /* as in a drain */
+    return pinned->peeked;
 }
 
 void fsh_gpu_queue_gather(const char *call, struct farshmem_copy copy) {

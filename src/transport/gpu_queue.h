@@ -28,6 +28,9 @@ void fsh_gpu_queue_zero(const char *call, void *to, size_t bytes);
 void fsh_gpu_queue_store(const char *call, void *to, uint64_t value, unsigned width);
 void fsh_gpu_queue_update(const char *call, struct farshmem_word_update update);
 
+/* Reads 1 to 8 bytes of GPU memory, after everything earlier. */
+uint64_t fsh_gpu_queue_peek(const char *call, const void *from, size_t bytes);
+
 /* Waits until everything has finished. Gives what the last update fetched. */
 uint64_t fsh_gpu_queue_drain(const char *call);
 

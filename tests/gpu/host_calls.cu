@@ -2,7 +2,7 @@
 //
 // needs: DRIVER
 // test: pes=3 args="local_sides gathered stream graph buffers shared_buffer"
-// test: pes=2 args=threads
+// test: pes=2 args="threads chain"
 // test: pes=3 args="local_sides stream" paths=mapped on=emulator env=EMULATED_GPUS=3
 #include <cuda.h>
 
@@ -95,6 +95,12 @@ void local_sides() {
     FOR_EACH_MEMORY(memory, BYTES) {
         for (long *local : {pageable.data(), pinned, device, heap})
             host_round_trips(reinterpret_cast<long *>(memory.base), local);
+    }
+    // Whichever byte the library takes to mean "not here yet" can be read too.
+    for (int byte = 0; byte < 256; byte++) {
+        shmem_uchar_p(reinterpret_cast<unsigned char *>(heap), byte, shmem_my_pe());
+        shmem_quiet();
+        EXPECT_EQ(shmem_uchar_g(reinterpret_cast<unsigned char *>(heap), shmem_my_pe()), byte);
     }
     CUDA(cudaFree(device));
     CUDA(cudaFreeHost(pinned));
@@ -208,6 +214,23 @@ void graph() {
     CUDA(cudaGraphDestroy(captured));
 }
 
+// Each call reads what the one before it wrote, and the first follows a slow kernel.
+__global__ void write_late(long *cell, long value) {
+    __nanosleep(20000);
+    *cell = value;
+}
+
+void chain() {
+    constexpr size_t LINKS = scaled(60, 8), LENGTH = 512;
+    long *cells = gpu_array<long>((LINKS + 1) * LENGTH);
+    for (long round = 1; round <= scaled(200, 3); round++) {
+        launch(write_late, 1, 1, stream, cells + LENGTH - 1, round);
+        for (long *link = cells; link < cells + LINKS * LENGTH; link += LENGTH)
+            shmemx_long_put_on_stream(link + LENGTH, link, LENGTH, shmem_my_pe(), stream);
+        EXPECT_EQ(to_host(cells + (LINKS + 1) * LENGTH - 1, 1, stream)[0], round);
+    }
+}
+
 void buffers() {
     std::vector<long> host(COUNT);
     long *remote = gpu_array<long>(COUNT);
@@ -273,6 +296,7 @@ int main(int argc, char **argv) {
                           {"gathered", with_stream<gathered>},
                           {"threads", with_stream<threads>},
                           {"stream", with_stream<on_stream>},
+                          {"chain", with_stream<chain>},
                           {"graph", with_stream<graph>},
                           {"buffers", with_stream<buffers>},
                           {"shared_buffer", with_stream<shared_buffer>}});
