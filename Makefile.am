@@ -58,7 +58,7 @@ fatbins = $(kernel_sources:.cu=.fatbin)
 
 .cu.fatbin:
 	@$(MKDIR_P) $(@D)
-	$(nvcc_says)$(nvcc_compile) $(CUDA_GENCODE) -fatbin $<
+	$(nvcc_says)$(nvcc_compile) $(CUDA_GENCODE) -DFARSHMEM_OWN_KERNELS -fatbin $<
 
 .cu.o:
 	@$(MKDIR_P) $(@D)

@@ -12,16 +12,23 @@ extern "C" __device__ void __assertfail(const char *message, const char *file, u
 
 namespace farshmem {
 
-// Without a state there is no mailbox, so CUDA itself must carry the message.
-[[noreturn]] FARSHMEM_INLINE void fail_unstarted(const char *call) {
-    const char *message = "the GPU side has not started, or does not know this module: call "
-                          "shmemx_gpu_malloc or shmemx_gpu_start on every PE before the launch";
-#ifdef FARSHMEM_EMULATED
+// Without a state there is no mailbox. A trap is explained by the host when it next has the chance.
+// An assertion carries its own message, but CUDA takes 92 MiB (on an H100) to load a module that
+// has one. So it is kept for checked builds, and for modules that the host may never have heard of.
+[[noreturn]] FARSHMEM_INLINE void fail_unstarted([[maybe_unused]] const char *call) {
+    [[maybe_unused]] const char *message =
+        "the GPU side has not started, or does not know this module: call "
+        "shmemx_gpu_malloc or shmemx_gpu_start on every PE before the launch";
+#if defined(FARSHMEM_EMULATED)
     fprintf(stderr, "farshmem: %s: %s\n", call, message);
     abort();
-#else
+#elif defined(FARSHMEM_CHECKS) || defined(__CUDACC_RTC__) ||                                       \
+    (defined(FARSHMEM_DRIVER_MODULE) && !defined(FARSHMEM_OWN_KERNELS))
     __assertfail(message, "farshmem", 0, call, 1);
     exit_thread();
+#else
+    __trap();
+    __builtin_unreachable();
 #endif
 }
 

@@ -37,7 +37,8 @@ const char *shmemx_path_name(shmemx_path_t path);
 
 /* Any host or GPU memory may be the local side of a host call without these. Registering pins host
  * memory, which makes its transfers faster and lets kernels and streams use it too. Buffers must
- * not overlap. Each returns 0, or non-zero after saying why. */
+ * not overlap, and unregistering waits for running kernels. Each returns 0, or non-zero after
+ * saying why. */
 int shmemx_buffer_register(void *buffer, size_t bytes);
 int shmemx_buffer_unregister(void *buffer);
 void shmemx_buffer_unregister_all(void);

@@ -26,6 +26,8 @@ static const struct farshmem_state *state; /* NULL unless the GPU side runs */
 static fsh_stream stream;
 static atomic_int retries_left;
 
+static atomic_bool may_trap; /* some translation unit's state is empty, and nothing has been said */
+
 static const struct farshmem_state empty_state;
 
 static void copy_now(const char *call, void *to, const void *from, size_t bytes) {
@@ -106,6 +108,26 @@ static void remove_at(struct module **link) {
     free(module);
 }
 
+void fsh_gpu_explain_trap(const char *call) {
+    if (may_trap && fsh_cuda_has_trapped() && atomic_exchange(&may_trap, false))
+        fsh_report(call, "a kernel has trapped, as one does that calls the library when the GPU "
+                         "side has not started; "
+                         "first call shmemx_gpu_malloc or shmemx_gpu_start on every PE "
+                         "(-DFARSHMEM_CHECKS names the call)");
+}
+
+static void explain_at_exit(void *unused) {
+    (void)unused;
+    fsh_gpu_explain_trap("exit");
+}
+
+static void watch_for_trap(void) {
+    static bool is_watching;
+    if (!is_watching) fsh_cuda_before_shutdown(explain_at_exit);
+    is_watching = true;
+    may_trap = !state;
+}
+
 bool fsh_gpu_module_add(const char *call, struct fsh_module_source source) {
     pthread_mutex_lock(&lock);
     struct module **link = link_to(source.handle);
@@ -114,6 +136,7 @@ bool fsh_gpu_module_add(const char *call, struct fsh_module_source source) {
     (*link)->source = source;
     (*link)->state = NULL;
 
+    if (source.kind == FSH_TRANSLATION_UNIT) watch_for_trap();
     bool is_usable = !state || fill(call, *link);
     if (!is_usable) remove_at(link);
     if (state) retries_left = fill_the_rest(call) ? RETRIES : 0;
@@ -134,6 +157,7 @@ void fsh_gpu_module_drop(const char *call, void *handle, enum fsh_module_kind ki
 void fsh_gpu_modules_start(const char *call, const struct farshmem_state *new_state) {
     pthread_mutex_lock(&lock);
     state = new_state;
+    may_trap = false;
     stream = fsh_cuda_stream_create(call);
     for (size_t i = 0; fsh_cuda_own_module(i); i++) {
         void *own = fsh_cuda_global(fsh_cuda_own_module(i), STATE_NAME);
@@ -165,6 +189,7 @@ void fsh_gpu_modules_stop(const char *call, bool gpu_works) {
     }
     fsh_cuda_stream_destroy(stream);
     state = NULL;
+    may_trap = modules && gpu_works;
     retries_left = 0;
     pthread_mutex_unlock(&lock);
 }

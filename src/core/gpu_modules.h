@@ -31,3 +31,7 @@ void fsh_gpu_modules_retry(const char *call);
 /* Empties the translation units' states, so that a later kernel fails with a message. Forgets the
  * driver's modules, which may be gone by now. */
 void fsh_gpu_modules_stop(const char *call, bool gpu_works);
+
+/* A kernel that calls the library with an empty state can only trap. If one seems to have, this
+ * says so, once. It also runs by itself at exit. */
+void fsh_gpu_explain_trap(const char *call);

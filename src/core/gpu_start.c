@@ -143,6 +143,7 @@ bool fsh_gpu_start(const char *call) {
         return true;
     }
     if (!acquire(call)) {
+        fsh_gpu_explain_trap(call);
         release();
         return false;
     }
@@ -171,8 +172,9 @@ void fsh_gpu_heap_grew(const char *call) {
 }
 
 void fsh_gpu_stop(void) {
-    if (!fsh_gpu_has_started()) return;
     const char *call = "shmem_finalize";
+    fsh_gpu_explain_trap(call);
+    if (!fsh_gpu_has_started()) return;
 
     /* Kernels that still run need every PE's heap and queues. */
     bool gpu_works = fsh_cuda_finish_all();

@@ -11,6 +11,7 @@
 // test: pes=2 args=paths paths=mapped on=emulator env=EMULATED_MPS=0 says="use oshrun --mps"
 // test: pes=2 args=paths paths=mapped on=emulator env=EMULATED_GPUS=2 env=EMULATED_PEER_ACCESS=0 env=FARSHMEM_REQUIRE=rdma status=1 says="FARSHMEM_REQUIRE=rdma, but the path to the GPU heap of PE"
 // test: pes=1 args=too_early paths=mapped status=1 says="shmemx_quiet_on_stream: the GPU side has not started"
+// test: pes=1 args=early_kernel,late_kernel paths=mapped on=gpu status=1 says="a kernel has trapped"
 // test: pes=1 args=host_heap paths=mapped on=emulator status=1 says="shmemx_long_p_on_stream: dest is in host memory"
 // test: pes=2 args=pageable paths=network on=emulator status=1 says="kernels cannot reach"
 // test: pes=1 args=captured_get paths=mapped on=emulator status=1 says="a graph cannot hold it"
@@ -126,6 +127,17 @@ void no_finalize() {
 
 void too_early() { shmemx_quiet_on_stream(nullptr); }
 
+void early_kernel() {
+    launch(greet_next, 1, 1, nullptr, nullptr, nullptr);
+    exit(cudaDeviceSynchronize() != cudaSuccess);
+}
+
+void late_kernel() {
+    exchange();
+    shmem_finalize();
+    early_kernel();
+}
+
 void host_heap() {
     shmemx_gpu_start();
     shmemx_long_p_on_stream(static_cast<long *>(shmem_malloc(8)), 1, 0, nullptr);
@@ -163,6 +175,8 @@ int main(int argc, char **argv) {
                                                                    {"life_cycle", life_cycle},
                                                                    {"no_finalize", no_finalize},
                                                                    {"too_early", too_early},
+                                                                   {"early_kernel", early_kernel},
+                                                                   {"late_kernel", late_kernel},
                                                                    {"host_heap", host_heap},
                                                                    {"pageable", pageable},
                                                                    {"captured_get", captured_get},

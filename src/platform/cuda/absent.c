@@ -9,3 +9,5 @@ bool fsh_cuda_load(const char **reason) {
 }
 
 int fsh_cuda_current_device(void) { return -1; }
+bool fsh_cuda_has_trapped(void) { return false; }
+void fsh_cuda_before_shutdown(void (*look)(void *)) { (void)look; }

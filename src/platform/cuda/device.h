@@ -31,8 +31,13 @@ struct fsh_cuda_link {
 /* Loads and initialises the driver, once. */
 bool fsh_cuda_load(const char **reason);
 
-/* The GPU of the calling thread's context, or -1. Never loads or initialises the driver. */
+/* The GPU of the calling thread's context, or -1; and whether a kernel's trap has ruined that
+ * context. Neither loads or initialises the driver. */
 int fsh_cuda_current_device(void);
+bool fsh_cuda_has_trapped(void);
+
+/* Calls `look` when the calling thread ends or calls exit, while the driver still answers. */
+void fsh_cuda_before_shutdown(void (*look)(void *));
 
 FSH_NEEDS_CUDA int fsh_cuda_driver_version(void);
 FSH_NEEDS_CUDA int fsh_cuda_device_count(void);

@@ -7,8 +7,6 @@
 #include "base/report.h"
 #include "platform/cuda/device.h"
 
-#define DRIVER_FILE "libcuda.so.1"
-
 struct fsh_driver fsh_driver;
 
 static CUcontext adopted;
@@ -43,7 +41,7 @@ static void *resolve(void *library, const char *name) {
 }
 
 static void load(void) {
-    void *library = dlopen(DRIVER_FILE, RTLD_NOW);
+    void *library = dlopen(FSH_DRIVER_FILE, RTLD_NOW);
     if (!library) {
         snprintf(load_failure, sizeof load_failure, "no CUDA driver: %s", dlerror());
         return;
@@ -64,16 +62,6 @@ bool fsh_cuda_load(const char **reason) {
     pthread_once(&once, load);
     if (load_failure[0]) *reason = load_failure;
     return !load_failure[0];
-}
-
-int fsh_cuda_current_device(void) {
-    void *library = dlopen(DRIVER_FILE, RTLD_NOW | RTLD_NOLOAD);
-    if (!library) return -1;
-    CUresult (*get_device)(CUdevice *) = dlsym(library, "cuCtxGetDevice");
-    CUdevice device = -1;
-    if (!get_device || get_device(&device) != CUDA_SUCCESS) device = -1;
-    dlclose(library);
-    return device;
 }
 
 static bool open_primary_context(int ordinal, const char **reason) {
