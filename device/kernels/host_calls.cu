@@ -2,6 +2,7 @@
 #define FARSHMEM_DRIVER_MODULE
 #include "device/copy.cuh"
 #include "device/kernels/requests.h"
+#include "device/state.cuh" // the host fills one in each of the library's modules
 
 using namespace farshmem;
 

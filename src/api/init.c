@@ -6,6 +6,7 @@
 #include "api/check.h"
 #include "base/ending.h"
 #include "core/agree.h"
+#include "core/gpu_modules.h"
 #include "core/gpu_start.h"
 #include "core/init.h"
 #include "platform/channel.h"
@@ -98,7 +99,10 @@ void shmem_finalize(void) {
     fsh_finalize(__func__);
 }
 
-void shmem_global_exit(int status) { fsh_exit_job(status); }
+void shmem_global_exit(int status) {
+    fsh_gpu_explain_trap(__func__);
+    fsh_exit_job(status);
+}
 
 int shmemx_gpu_start(void) {
     FSH_RANGE(__func__);

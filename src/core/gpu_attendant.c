@@ -94,7 +94,7 @@ void fsh_gpu_attendant_start(const char *call, const struct farshmem_state *stat
     sem_init(&doorbell, 0, 0);
     if (inbox) {
         stream = fsh_cuda_stream_create(call);
-        drain = fsh_cuda_kernel(call, "farshmem_drain_inbox");
+        drain = fsh_cuda_kernel(call, "inbox", "farshmem_drain_inbox");
         fsh_ring_open(state->ring);
         fsh_inbox_open(state->inbox, summon);
     }

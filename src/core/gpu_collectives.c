@@ -31,11 +31,11 @@ struct order {
 };
 
 void fsh_gpu_collectives_start(const char *call) {
-    kernels.sync = fsh_cuda_kernel(call, "farshmem_sync_team");
-    kernels.move = fsh_cuda_kernel(call, "farshmem_move");
-    kernels.reduce = fsh_cuda_kernel(call, "farshmem_reduce");
-    kernels.move_share = fsh_cuda_kernel(call, "farshmem_move_share");
-    kernels.reduce_share = fsh_cuda_kernel(call, "farshmem_reduce_share");
+    kernels.sync = fsh_cuda_kernel(call, "collectives", "farshmem_sync_team");
+    kernels.move = fsh_cuda_kernel(call, "collectives", "farshmem_move");
+    kernels.reduce = fsh_cuda_kernel(call, "collectives", "farshmem_reduce");
+    kernels.move_share = fsh_cuda_kernel(call, "collectives", "farshmem_move_share");
+    kernels.reduce_share = fsh_cuda_kernel(call, "collectives", "farshmem_reduce_share");
     kernels.start_early = fsh_cuda_can_start_early(kernels.sync);
 }
 

@@ -85,15 +85,15 @@ static bool fill(const char *call, struct module *module) {
     return true;
 }
 
-/* Returns whether any is left unfilled. */
-static bool fill_the_rest(const char *call) {
+static void fill_the_rest(const char *call, int retries) {
     bool is_any_left = false;
     for (struct module *module = modules; module; module = module->next) {
         if (!module->state && !fill(call, module))
             fsh_fatal(call, "the kernels of %s could not use the library", module->source.name);
         is_any_left |= !module->state;
     }
-    return is_any_left;
+    retries_left = is_any_left ? retries : 0;
+    may_trap = is_any_left;
 }
 
 static struct module **link_to(const void *handle) {
@@ -125,7 +125,7 @@ static void watch_for_trap(void) {
     static bool is_watching;
     if (!is_watching) fsh_cuda_before_shutdown(explain_at_exit);
     is_watching = true;
-    may_trap = !state;
+    may_trap = true;
 }
 
 bool fsh_gpu_module_add(const char *call, struct fsh_module_source source) {
@@ -139,7 +139,7 @@ bool fsh_gpu_module_add(const char *call, struct fsh_module_source source) {
     if (source.kind == FSH_TRANSLATION_UNIT) watch_for_trap();
     bool is_usable = !state || fill(call, *link);
     if (!is_usable) remove_at(link);
-    if (state) retries_left = fill_the_rest(call) ? RETRIES : 0;
+    if (state) fill_the_rest(call, RETRIES);
     pthread_mutex_unlock(&lock);
     return is_usable;
 }
@@ -157,20 +157,19 @@ void fsh_gpu_module_drop(const char *call, void *handle, enum fsh_module_kind ki
 void fsh_gpu_modules_start(const char *call, const struct farshmem_state *new_state) {
     pthread_mutex_lock(&lock);
     state = new_state;
-    may_trap = false;
     stream = fsh_cuda_stream_create(call);
     for (size_t i = 0; fsh_cuda_own_module(i); i++) {
         void *own = fsh_cuda_global(fsh_cuda_own_module(i), STATE_NAME);
         if (own) copy_now(call, own, state, sizeof *state);
     }
-    retries_left = fill_the_rest(call) ? RETRIES : 0;
+    fill_the_rest(call, RETRIES);
     pthread_mutex_unlock(&lock);
 }
 
 void fsh_gpu_modules_retry(const char *call) {
     if (atomic_load_explicit(&retries_left, memory_order_relaxed) == 0) return;
     pthread_mutex_lock(&lock);
-    if (retries_left > 0) retries_left = fill_the_rest(call) ? retries_left - 1 : 0;
+    if (retries_left > 0) fill_the_rest(call, retries_left - 1);
     pthread_mutex_unlock(&lock);
 }
 

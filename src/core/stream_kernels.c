@@ -17,12 +17,12 @@ static struct { fsh_kernel put, get, strided, put_value, wait_all, quiet; } kern
 static bool can_start_early;
 
 void fsh_stream_kernels_load(const char *call) {
-    kernels.put = fsh_cuda_kernel(call, "farshmem_stream_put");
-    kernels.get = fsh_cuda_kernel(call, "farshmem_stream_get");
-    kernels.strided = fsh_cuda_kernel(call, "farshmem_stream_strided");
-    kernels.put_value = fsh_cuda_kernel(call, "farshmem_stream_put_value");
-    kernels.wait_all = fsh_cuda_kernel(call, "farshmem_stream_wait_all");
-    kernels.quiet = fsh_cuda_kernel(call, "farshmem_stream_quiet");
+    kernels.put = fsh_cuda_kernel(call, "on_stream", "farshmem_stream_put");
+    kernels.get = fsh_cuda_kernel(call, "on_stream", "farshmem_stream_get");
+    kernels.strided = fsh_cuda_kernel(call, "on_stream", "farshmem_stream_strided");
+    kernels.put_value = fsh_cuda_kernel(call, "on_stream", "farshmem_stream_put_value");
+    kernels.wait_all = fsh_cuda_kernel(call, "on_stream", "farshmem_stream_wait_all");
+    kernels.quiet = fsh_cuda_kernel(call, "on_stream", "farshmem_stream_quiet");
     can_start_early = fsh_cuda_can_start_early(kernels.put);
 }
 

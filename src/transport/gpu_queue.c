@@ -43,9 +43,9 @@ bool fsh_gpu_queue_open(const char *call, const char **reason) {
     pinned = fsh_cuda_allocate_pinned(sizeof *pinned, reason);
     if (!pinned) return false;
     stream = fsh_cuda_stream_create(call);
-    kernels.batch = fsh_cuda_kernel(call, "farshmem_copy_batch");
-    kernels.strided = fsh_cuda_kernel(call, "farshmem_copy_strided");
-    kernels.update = fsh_cuda_kernel(call, "farshmem_update_word");
+    kernels.batch = fsh_cuda_kernel(call, "host_calls", "farshmem_copy_batch");
+    kernels.strided = fsh_cuda_kernel(call, "host_calls", "farshmem_copy_strided");
+    kernels.update = fsh_cuda_kernel(call, "host_calls", "farshmem_update_word");
     last_ticket = 0;
     return true;
 }

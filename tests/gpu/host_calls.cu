@@ -1,7 +1,8 @@
 // Host calls and calls on a stream, with the local side in every sort of memory; and buffers.
 //
 // needs: DRIVER
-// test: pes=3 args="local_sides gathered stream graph buffers shared_buffer"
+// test: pes=3 args="local_sides gathered stream graph buffers shared_buffer" paths=mapped,mixed
+// test: pes=2 args="local_sides gathered stream graph buffers shared_buffer" paths=network
 // test: pes=2 args="threads chain"
 // test: pes=3 args="local_sides stream" paths=mapped on=emulator env=EMULATED_GPUS=3
 #include <cuda.h>

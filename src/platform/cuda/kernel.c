@@ -1,6 +1,7 @@
 #include "platform/cuda/kernel.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/report.h"
 #include "platform/cuda/device.h"
@@ -38,12 +39,13 @@ void fsh_cuda_unload_kernels(void) {
 
 fsh_module fsh_cuda_own_module(size_t index) { return index < n_modules ? modules[index] : NULL; }
 
-fsh_kernel fsh_cuda_kernel(const char *call, const char *name) {
+fsh_kernel fsh_cuda_kernel(const char *call, const char *file, const char *name) {
     FSH_IN_CONTEXT;
     CUfunction kernel = NULL;
     CUresult result = CUDA_ERROR_NOT_FOUND;
-    for (size_t i = 0; i < n_modules && result == CUDA_ERROR_NOT_FOUND; i++)
-        result = fsh_driver.cuModuleGetFunction(&kernel, modules[i], name);
+    for (size_t i = 0; i < n_modules; i++)
+        if (strcmp(fsh_kernel_images[i].name, file) == 0)
+            result = fsh_driver.cuModuleGetFunction(&kernel, modules[i], name);
     fsh_driver_require(call, result, name);
     return kernel;
 }

@@ -16,9 +16,9 @@ FSH_NEEDS_CUDA void fsh_cuda_unload_kernels(void);
 /* The library's module number `index`, or NULL past the last. */
 FSH_NEEDS_CUDA fsh_module fsh_cuda_own_module(size_t index);
 
-/* Finds an extern "C" kernel and loads its code. Do this while the GPU side starts: later, the load
- * could wait behind a kernel that waits for this one. */
-FSH_NEEDS_CUDA fsh_kernel fsh_cuda_kernel(const char *call, const char *name);
+/* Finds an extern "C" kernel of device/kernels/`file`.cu and loads its code. Do this while the GPU
+ * side starts: later, the load could wait behind a kernel that waits for this one. */
+FSH_NEEDS_CUDA fsh_kernel fsh_cuda_kernel(const char *call, const char *file, const char *name);
 
 /* Lets a kernel have more than 48 KiB of dynamic shared memory. False if this GPU lacks so much. */
 FSH_NEEDS_CUDA bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes);

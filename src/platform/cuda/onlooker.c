@@ -19,15 +19,22 @@ static void *function_if_loaded(const char *name) {
     return function;
 }
 
+/* Asked first, since compute-sanitizer counts each call that fails as an error. */
+static bool has_context(void) {
+    CUresult (*get_current)(CUcontext *) = function_if_loaded("cuCtxGetCurrent");
+    CUcontext context = NULL;
+    return get_current && get_current(&context) == CUDA_SUCCESS && context;
+}
+
 int fsh_cuda_current_device(void) {
     CUresult (*get_device)(CUdevice *) = function_if_loaded("cuCtxGetDevice");
     CUdevice device = 0;
-    return get_device && get_device(&device) == CUDA_SUCCESS ? device : -1;
+    return get_device && has_context() && get_device(&device) == CUDA_SUCCESS ? device : -1;
 }
 
 bool fsh_cuda_has_trapped(void) {
     CUresult (*query)(CUstream) = function_if_loaded("cuStreamQuery");
-    CUresult result = query ? query(NULL) : CUDA_SUCCESS;
+    CUresult result = query && has_context() ? query(NULL) : CUDA_SUCCESS;
     return result == CUDA_ERROR_LAUNCH_FAILED || result == CUDA_ERROR_ILLEGAL_INSTRUCTION;
 }
 
