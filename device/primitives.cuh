@@ -88,6 +88,8 @@ FARSHMEM_UPDATE(fetch_or, __atomic_fetch_or)
 FARSHMEM_UPDATE(fetch_xor, __atomic_fetch_xor)
 #undef FARSHMEM_UPDATE
 
+FARSHMEM_INLINE void increment(uint32_t *at) { fetch_add(at, 1U); }
+
 template <class W> FARSHMEM_INLINE W compare_swap(W *at, W compare, W value) {
     __atomic_compare_exchange_n(at, &compare, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     return compare;
@@ -146,23 +148,28 @@ FARSHMEM_ACCESSES(uint64_t, uint64_t, "u64", "l")
 #undef FARSHMEM_STORE
 #undef FARSHMEM_LOAD
 
+// A vector's elements are atomic one by one, so they are as wide as can be.
 #define FARSHMEM_LOAD_VECTOR(name, order)                                                          \
     FARSHMEM_INLINE uint4 name(const uint4 *at) {                                                  \
-        uint4 v;                                                                                   \
-        asm volatile("ld." order ".sys.global.v4.u32 {%0, %1, %2, %3}, [%4];"                      \
-                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)                                  \
+        uint64_t v[2];                                                                             \
+        asm volatile("ld." order ".sys.global.v2.u64 {%0, %1}, [%2];"                              \
+                     : "=l"(v[0]), "=l"(v[1])                                                      \
                      : "l"(at)                                                                     \
                      : "memory");                                                                  \
-        return v;                                                                                  \
+        return bit_cast<uint4>(v);                                                                 \
     }
 FARSHMEM_LOAD_VECTOR(load, "relaxed")
 FARSHMEM_LOAD_VECTOR(acquire, "acquire")
 #undef FARSHMEM_LOAD_VECTOR
 
 FARSHMEM_INLINE void store(uint4 *at, uint4 v) {
-    asm volatile("st.relaxed.sys.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(v.x),
-                 "r"(v.y), "r"(v.z), "r"(v.w)
+    asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(at),
+                 "l"(uint64_t{v.y} << 32 | v.x), "l"(uint64_t{v.w} << 32 | v.z)
                  : "memory");
+}
+
+FARSHMEM_INLINE void increment(uint32_t *at) {
+    asm volatile("red.relaxed.sys.global.add.u32 [%0], 1;" ::"l"(at) : "memory");
 }
 
 // The assembler turns an update whose result is unused into one that does not wait for it.

@@ -49,7 +49,7 @@ struct farshmem_team_head {
     int32_t rank;
     uint32_t shape;
     int64_t pitch;  /* flat: from one member's copy of an address to the next one's */
-    uint64_t steps; /* every member counts the same ones; a signal carries this number */
+    uint64_t steps; /* tree: every member counts the same ones, and signals carry the number */
     char *scratch;
     uint32_t packet_bytes; /* the most that one member can send another as packets; 0 in a tree */
     uint32_t exchanges;    /* of packets, so far */

@@ -1,4 +1,4 @@
-// The sync of a flat team: each member stores the step's number in every other, in one hop.
+// The sync of a flat team: each member counts its arrival in every member's signals, in one hop.
 #pragma once
 
 #include "../spinner.cuh"
@@ -11,7 +11,7 @@ template <class T> FARSHMEM_INLINE T *at_member(const farshmem_team_head &team, 
     return displaced(mine, (rank - team.rank) * team.pitch);
 }
 
-// A flat team counts its steps in 32 bits, so that one load fetches four members' signals.
+// For each member, the count of its syncs. With 32 bits, one load fetches four.
 FARSHMEM_INLINE uint32_t *arrivals_of(const farshmem_team *record) {
     return reinterpret_cast<uint32_t *>(signals_of(record));
 }
@@ -33,44 +33,49 @@ FARSHMEM_INLINE bool has_reached(uint32_t arrival, uint32_t step) {
     fail_awaiting(call, record, awaited, lacking);
 }
 
-// Counts the step, and waits until every member has taken it. The acquire pairs with the fence that
-// each made before it signalled.
+// Waits until every member has come as far as this one. The acquire pairs with the fence that each
+// made before it signalled.
 template <class G>
-FARSHMEM_INLINE void await_arrivals(const char *call, farshmem_team *record, int size,
-                                    uint32_t step) {
-    G::sync(); // all have read the count
-    if (G::rank() == 0) store_relaxed(&record->head.steps, step);
+FARSHMEM_INLINE void await_arrivals(const char *call, const farshmem_team *record, int rank,
+                                    int size) {
+    G::sync(); // this member's signal to itself comes before the loads
     FARSHMEM_NO_UNROLL
     for (int first = 4 * G::rank(); first < size; first += 4 * G::size()) {
-        const auto *four = reinterpret_cast<const uint4 *>(arrivals_of(record) + first);
-        auto is_in = [&](int k, uint32_t arrival) {
-            return first + k >= size || has_reached(arrival, step);
-        };
         for (Spinner spinner;;) {
-            const uint4 seen = load_acquire(four);
-            if (is_in(0, seen.x) && is_in(1, seen.y) && is_in(2, seen.z) && is_in(3, seen.w)) break;
+            const uint32_t step = load_relaxed(arrivals_of(record) + rank);
+            const uint4 seen =
+                load_acquire(reinterpret_cast<const uint4 *>(arrivals_of(record) + first));
+            auto is_in = [&](int k, uint32_t arrival) {
+                return (first + k >= size) | has_reached(arrival, step);
+            };
+            if (is_in(0, seen.x) & is_in(1, seen.y) & is_in(2, seen.z) & is_in(3, seen.w)) break;
             if (spinner.pause()) fail_flat_sync(call, record, step);
         }
     }
 }
 
-// This and the next are for a thread or a warp, each of whose threads has just made a fence.
+// This and the next are for a thread or a warp, each of whose threads has just made a fence. With
+// native atomics a signal is an add, which need not wait to learn the count.
 template <class G> FARSHMEM_INLINE void signal_and_await_all(const Team &team) {
-    const auto step = uint32_t(team.steps + 1);
+    uint32_t *mine = arrivals_of(team.record) + team.rank;
+    const bool has_atomics = !state.fence_is_quiet;
+    const uint32_t step = has_atomics ? 0 : load_relaxed(mine) + 1;
+    G::sync(); // all have read the count
     FARSHMEM_NO_UNROLL
-    for (int rank = G::rank(); rank < team.size; rank += G::size())
-        store_relaxed(at_member(team, arrivals_of(team.record) + team.rank, rank), step);
-    await_arrivals<G>(team.call, team.record, team.size, step);
+    for (int rank = G::rank(); rank < team.size; rank += G::size()) {
+        uint32_t *signal = at_member(team, mine, rank);
+        has_atomics ? raw::increment(signal) : store_relaxed(signal, step);
+    }
+    await_arrivals<G>(team.call, team.record, team.rank, team.size);
 }
 
-// The state says all about a direct world, and an add needs no count: so its signals leave with no
-// trip to memory ahead of them.
+// The state says all about a direct world, so its record is not even loaded.
 template <class G> FARSHMEM_INLINE void signal_and_await_world(const char *call) {
-    farshmem_team *record = &state.teams->records[SHMEM_TEAM_WORLD];
+    const farshmem_team *record = &state.teams->records[SHMEM_TEAM_WORLD];
     FARSHMEM_NO_UNROLL
     for (int pe = G::rank(); pe < state.n_pes; pe += G::size())
-        raw::fetch_add(direct_address(arrivals_of(record) + state.my_pe, pe), 1U);
-    await_arrivals<G>(call, record, state.n_pes, uint32_t(load_relaxed(&record->head.steps) + 1));
+        raw::increment(direct_address(arrivals_of(record) + state.my_pe, pe));
+    await_arrivals<G>(call, record, state.my_pe, state.n_pes);
 }
 
 template <class G> FARSHMEM_OUTLINE void sync_flat(const Member &me) {
