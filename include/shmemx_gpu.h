@@ -51,7 +51,8 @@ int shmemx_buffer_unregister_symmetric(void *symmetric_address, size_t bytes);
 
 /* Device code that is loaded through the driver, from NVRTC or from a cubin compiled with
  * -DFARSHMEM_DRIVER_MODULE, needs one call before its first launch and one before it is unloaded.
- * They may come before the GPU side starts. Each returns 0, or non-zero after saying why. */
+ * The first may come before the GPU side starts, and holds until finalize. Each returns 0, or
+ * non-zero after saying why. */
 struct CUmod_st;
 struct CUlib_st;
 int shmemx_cumodule_init(struct CUmod_st *module);

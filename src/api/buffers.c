@@ -5,19 +5,18 @@
 #include "core/buffers.h"
 #include "core/gpu_start.h"
 
-static void begin(const char *call) {
+static bool is_ready(const char *call) {
     fsh_check_started(call);
-    fsh_gpu_require(call);
+    if (!fsh_gpu_has_started()) fsh_report(call, FSH_GPU_NOT_STARTED);
+    return fsh_gpu_has_started();
 }
 
 int shmemx_buffer_register(void *buffer, size_t bytes) {
-    begin(__func__);
-    return fsh_buffer_register(__func__, buffer, bytes) ? 0 : 1;
+    return is_ready(__func__) && fsh_buffer_register(__func__, buffer, bytes) ? 0 : 1;
 }
 
 int shmemx_buffer_unregister(void *buffer) {
-    begin(__func__);
-    return fsh_buffer_unregister(__func__, buffer) ? 0 : 1;
+    return is_ready(__func__) && fsh_buffer_unregister(__func__, buffer) ? 0 : 1;
 }
 
 void shmemx_buffer_unregister_all(void) {
@@ -31,6 +30,5 @@ void *shmemx_buffer_register_symmetric(void *buffer, size_t bytes, int flags) {
 }
 
 int shmemx_buffer_unregister_symmetric(void *symmetric_address, size_t bytes) {
-    begin(__func__);
-    return fsh_buffer_unshare(__func__, symmetric_address, bytes) ? 0 : 1;
+    return is_ready(__func__) && fsh_buffer_unshare(__func__, symmetric_address, bytes) ? 0 : 1;
 }

@@ -18,7 +18,7 @@
 #include "transport/ring.h"
 
 #define DRAINING "applying other PEs' operations"
-#define STALL_NS ((uint64_t)5 * FSH_SECOND)
+#define STALL_NS ((uint64_t)3 * FSH_SECOND)
 
 enum { DRAIN_THREADS = 512, KERNELS_LEAVE_NS = 50000000 };
 
@@ -64,7 +64,7 @@ static void watch_inbox(void) {
         stall.is_reported = true;
         fsh_report(
             DRAINING,
-            "no kernel has been able to start for 5 s; one that spins while it fills the "
+            "no kernel has been able to start for 3 s; one that spins while it fills the "
             "GPU, or while the host is in cudaFree, must do so in shmem_wait_until or shmem_test");
     }
 }

@@ -22,11 +22,11 @@ struct module {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module *modules;
-static const struct farshmem_state *state; /* NULL unless the GPU side runs */
+static const struct farshmem_state *_Atomic state; /* NULL unless the GPU side runs */
 static fsh_stream stream;
 static atomic_int retries_left;
 
-static atomic_bool may_trap; /* some translation unit's state is empty, and nothing has been said */
+static atomic_bool may_trap; /* some translation unit's state is empty */
 
 static const struct farshmem_state empty_state;
 
@@ -109,7 +109,19 @@ static void remove_at(struct module **link) {
 }
 
 void fsh_gpu_explain_trap(const char *call) {
-    if (may_trap && fsh_cuda_has_trapped() && atomic_exchange(&may_trap, false))
+    static atomic_bool is_explained;
+    int device = fsh_cuda_current_device();
+    bool is_elsewhere = state && device != fsh_cuda_device.ordinal;
+    if (!(may_trap || is_elsewhere) || !fsh_cuda_has_trapped() ||
+        atomic_exchange(&is_explained, true))
+        return;
+    if (is_elsewhere)
+        fsh_report(call,
+                   "a kernel has trapped on GPU %d, as one does that calls the library on another "
+                   "GPU than its PE's, "
+                   "%d; choose the GPU before the GPU side starts",
+                   device, fsh_cuda_device.ordinal);
+    else
         fsh_report(call, "a kernel has trapped, as one does that calls the library when the GPU "
                          "side has not started; "
                          "first call shmemx_gpu_malloc or shmemx_gpu_start on every PE "

@@ -33,7 +33,7 @@ static struct farshmem_state *const state = &fsh_gpu_state;
 static atomic_bool has_started;
 static bool has_context, needs_queues;
 
-/* Collective. If some PE has a reason, all say that of the first. */
+/* Collective. If some PE has failed, each gives its own reason, or that of the first such PE. */
 static bool all_succeeded(const char *call, bool has_succeeded, const char *reason) {
     struct fsh_spread outcome;
     fsh_world_spread(call, (uint64_t[]){has_succeeded}, &outcome, 1);
@@ -161,9 +161,7 @@ bool fsh_gpu_start(const char *call) {
 bool fsh_gpu_has_started(void) { return atomic_load_explicit(&has_started, memory_order_acquire); }
 
 void fsh_gpu_require(const char *call) {
-    if (FSH_UNLIKELY(!fsh_gpu_has_started()))
-        fsh_fatal(call, "the GPU side has not started; first call shmemx_gpu_malloc or "
-                        "shmemx_gpu_start on every PE");
+    if (FSH_UNLIKELY(!fsh_gpu_has_started())) fsh_fatal(call, FSH_GPU_NOT_STARTED);
     fsh_gpu_modules_retry(call);
 }
 

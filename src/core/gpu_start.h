@@ -9,6 +9,9 @@
 bool fsh_gpu_start(const char *call);
 bool fsh_gpu_has_started(void);
 
+#define FSH_GPU_NOT_STARTED                                                                        \
+    "the GPU side has not started; first call shmemx_gpu_malloc or shmemx_gpu_start on every PE"
+
 /* Begins each GPU call that cannot start the GPU side: ends the job unless that has started. */
 void fsh_gpu_require(const char *call);
 

@@ -16,10 +16,13 @@
 // test: pes=2 args=pageable paths=network on=emulator status=1 says="kernels cannot reach"
 // test: pes=1 args=captured_get paths=mapped on=emulator status=1 says="a graph cannot hold it"
 // test: pes=1 args=endless_wait paths=mapped env=FARSHMEM_TIMEOUT=0.2 status=1 says="shmemx_long_wait_until_on_stream: timed out waiting for 0x" says="to be < -3; it is 0"
+// test: pes=2 args=stall paths=network says="no kernel has been able to start"
 // test: pes=1 args=old_code paths=mapped on=emulator status=1 says="old.cu has device code of ABI version 0"
 #include <dirent.h>
+#include <unistd.h>
 
 #include <string>
+#include <thread>
 
 #include "support/gpu.cuh"
 
@@ -125,7 +128,35 @@ void no_finalize() {
     exit(0);
 }
 
-void too_early() { shmemx_quiet_on_stream(nullptr); }
+void too_early() {
+    long buffer = 0;
+    EXPECT(shmemx_buffer_register(&buffer, sizeof buffer) != 0);
+    shmemx_quiet_on_stream(nullptr);
+}
+
+__global__ void spin_outside(const volatile int *is_over) {
+    while (!*is_over) __nanosleep(1000000);
+}
+
+// cudaFree keeps the kernel that would apply PE 1's put from starting, until the spin ends.
+void stall() {
+    int *cell = gpu_array<int>(1), *is_over, *spare;
+    CUDA(cudaMallocHost(&is_over, sizeof *is_over));
+    CUDA(cudaMalloc(&spare, sizeof *spare));
+    *is_over = 0;
+    shmem_barrier_all();
+    if (shmem_my_pe() == 0) {
+        launch(spin_outside, 1, 1, new_stream(), is_over);
+        std::thread ender([=] { sleep(5), __atomic_store_n(is_over, 1, __ATOMIC_RELAXED); });
+        CUDA(cudaFree(spare));
+        ender.join();
+    } else {
+        usleep(500000);
+        shmem_int_p(cell, 7, 0);
+    }
+    shmem_barrier_all();
+    EXPECT_EQ(shmem_int_g(cell, 0), 7);
+}
 
 void early_kernel() {
     launch(greet_next, 1, 1, nullptr, nullptr, nullptr);
@@ -177,6 +208,7 @@ int main(int argc, char **argv) {
                                                                    {"too_early", too_early},
                                                                    {"early_kernel", early_kernel},
                                                                    {"late_kernel", late_kernel},
+                                                                   {"stall", stall},
                                                                    {"host_heap", host_heap},
                                                                    {"pageable", pageable},
                                                                    {"captured_get", captured_get},

@@ -1,7 +1,6 @@
 /* Routes on machines that are only described. */
-#include <check.h>
-
 #include "core/gpu_plan.h"
+#include "support/unit.h"
 
 enum {
     MAPPED = FARSHMEM_ROUTE_MAPPED,
@@ -126,11 +125,5 @@ int main(void) {
     tcase_add_test(cases, a_gpu_beyond_the_masks_is_reached_only_by_its_own_pes);
     tcase_add_test(cases, the_direct_range_ends_where_other_nodes_come_between);
     tcase_add_test(cases, the_stride_holds_a_gpu_and_a_node_fits_the_address_space);
-    Suite *suite = suite_create("gpu_plan");
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures != 0;
+    return run_cases("gpu_plan", cases);
 }

@@ -1,10 +1,10 @@
 /* The choice of NIC and CPUs, on machines that are only described. */
-#include <check.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "platform/hwloc/topology.h"
+#include "support/unit.h"
 
 static const char *down_nic = "";
 
@@ -156,11 +156,5 @@ int main(void) {
     tcase_add_test(cases, a_machine_may_have_no_nic_or_no_pci);
     tcase_add_test(cases, threads_go_to_the_package_of_the_gpu);
     tcase_add_test(cases, this_machine_can_be_read);
-    Suite *suite = suite_create("topology");
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures != 0;
+    return run_cases("topology", cases);
 }
