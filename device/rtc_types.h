@@ -16,3 +16,6 @@ typedef long ptrdiff_t;
 #ifndef SIZE_MAX
 #define SIZE_MAX (~0UL)
 #endif
+#ifndef UINT32_MAX
+#define UINT32_MAX (~0U)
+#endif

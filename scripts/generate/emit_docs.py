@@ -27,7 +27,13 @@ Each entry lists its forms. For `shmem_TYPE_put` and `long` they are:
 | generic | `shmem_put` | In C11 and C++, with or without a context |
 | sizes | `shmem_put64`, `shmem_putmem` | Elements of that many bits; `mem` counts bytes |
 
-A tool may define any standard routine itself, and reach the library's through `pshmem.h`.
+## Watching a program
+
+| Means | What it shows |
+|---|---|
+| `FARSHMEM_STATS=1` | Operations and bytes by peer and path, but for a kernel's loads and stores |
+| Nsight Systems | An NVTX range for each host call, but for tests and mapped scalars |
+| `pshmem.h` | A tool defines any standard routine itself, and calls the library's by this name |
 
 ## Types
 
