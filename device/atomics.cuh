@@ -15,8 +15,8 @@ FARSHMEM_INLINE bool allows(unsigned route, bool is_plain) {
 }
 
 // A store or an atomic that fetches nothing, as a slot's code describes it.
-FARSHMEM_OUTLINE void send_word(const char *call, void *dest, uint64_t operand, int pe,
-                                uint32_t code) {
+FARSHMEM_SMALL_OUTLINE void send_word(const char *call, void *dest, uint64_t operand, int pe,
+                                      uint32_t code) {
     Posting posting{call, pe, code, heap_offset(dest), operand, 0};
     const unsigned route = route_to(call, pe);
     // A signal releases what went by stores, to the acquire in the target's wait.
@@ -32,8 +32,8 @@ FARSHMEM_OUTLINE void send_word(const char *call, void *dest, uint64_t operand, 
     }
 }
 
-FARSHMEM_OUTLINE uint64_t fetch_word(const char *call, void *dest, uint64_t operand,
-                                     uint64_t compare, int pe, uint32_t code) {
+FARSHMEM_SMALL_OUTLINE uint64_t fetch_word(const char *call, void *dest, uint64_t operand,
+                                           uint64_t compare, int pe, uint32_t code) {
     Posting posting{call, pe, code | FARSHMEM_CODE_ANSWERED, heap_offset(dest), operand, 0};
     const Parked<uint64_t> comparand = compare;
     const unsigned route = route_to(call, pe), op = code_op(posting.code);

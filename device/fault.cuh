@@ -65,11 +65,18 @@ FARSHMEM_INLINE void exit_if_ending() {
     }
 }
 
+// It must seem able to return: the assembler refuses a register limit on a function that cannot.
+FARSHMEM_SMALL_OUTLINE void fail_apart(const char *call, farshmem_fault_kind kind, uint64_t a,
+                                       uint64_t b, uint64_t c, uint64_t d, uint64_t e) {
+    if (kind != FARSHMEM_FAULT_NONE) fail_here(call, kind, a, b, c, d, e);
+}
+
 // abi.h says what the values mean for each kind.
-[[noreturn]] FARSHMEM_OUTLINE void fail(const char *call, farshmem_fault_kind kind, uint64_t a = 0,
-                                        uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
-                                        uint64_t e = 0) {
-    fail_here(call, kind, a, b, c, d, e);
+[[noreturn]] FARSHMEM_INLINE void fail(const char *call, farshmem_fault_kind kind, uint64_t a = 0,
+                                       uint64_t b = 0, uint64_t c = 0, uint64_t d = 0,
+                                       uint64_t e = 0) {
+    fail_apart(call, kind, a, b, c, d, e);
+    __builtin_unreachable();
 }
 
 FARSHMEM_INLINE void check_pe(const char *call, int pe) {

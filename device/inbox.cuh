@@ -98,7 +98,7 @@ FARSHMEM_INLINE void serve_inbox_here() {
     raw::fetch_add(&counters()->inbox_lock, (uint64_t{count} << 32) - INBOX_HELD);
 }
 
-FARSHMEM_OUTLINE void serve_inbox() { serve_inbox_here(); }
+FARSHMEM_SMALL_OUTLINE void serve_inbox() { serve_inbox_here(); }
 
 // For calls that a program may repeat in a loop of its own until another PE acts.
 FARSHMEM_INLINE void poll() {

@@ -12,7 +12,7 @@ FARSHMEM_INLINE bool ring_is_at(const uint64_t *mark) {
     return load_relaxed(&counters()->ring_reserved) == load_acquire(mark);
 }
 
-FARSHMEM_OUTLINE void order_ring(const char *call, bool is_quiet) {
+FARSHMEM_SMALL_OUTLINE void order_ring(const char *call, bool is_quiet) {
     if (ring_is_at(is_quiet ? &counters()->ring_quieted : &counters()->ring_fenced)) return;
     const uint32_t code =
         is_quiet ? FARSHMEM_SLOT_QUIET | FARSHMEM_CODE_ANSWERED : FARSHMEM_SLOT_FENCE;

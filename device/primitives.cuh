@@ -6,15 +6,30 @@
 
 #ifdef FARSHMEM_EMULATED
 #define FARSHMEM_INLINE [[maybe_unused]] static inline
-#define FARSHMEM_OUTLINE [[maybe_unused]] static
+#define FARSHMEM_NOINLINE [[maybe_unused]] static
 #define FARSHMEM_UNROLL
 #define FARSHMEM_NO_UNROLL
 #else
 #define FARSHMEM_INLINE [[maybe_unused]] static __device__ __forceinline__
-#define FARSHMEM_OUTLINE [[maybe_unused]] static __device__ __noinline__
+#define FARSHMEM_NOINLINE [[maybe_unused]] static __device__ __noinline__
 #define FARSHMEM_UNROLL _Pragma("unroll")
 #define FARSHMEM_NO_UNROLL _Pragma("unroll 1")
 #endif
+
+// Under -rdc a function is compiled apart from its kernels, which inherit however many registers it
+// took. So it is given a limit, or inlined by a toolkit that has no such limits. With 64 a block
+// may have 1024 threads; with 32 two such blocks fit an SM.
+#if !defined(__CUDACC_RDC__) || defined(FARSHMEM_EMULATED)
+#define FARSHMEM_OUTLINE_WITHIN(registers) FARSHMEM_NOINLINE
+#elif defined(__local_maxnreg__)
+// Not static: nvcc specialises a static function for its callers, and the limit is lost on the way.
+#define FARSHMEM_OUTLINE_WITHIN(registers)                                                         \
+    inline __device__ __noinline__ __local_maxnreg__(registers)
+#else
+#define FARSHMEM_OUTLINE_WITHIN(registers) FARSHMEM_INLINE
+#endif
+#define FARSHMEM_OUTLINE FARSHMEM_OUTLINE_WITHIN(64)
+#define FARSHMEM_SMALL_OUTLINE FARSHMEM_OUTLINE_WITHIN(32)
 
 #define FARSHMEM_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define FARSHMEM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)

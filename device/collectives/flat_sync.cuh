@@ -20,8 +20,8 @@ FARSHMEM_INLINE bool has_reached(uint32_t arrival, uint32_t step) {
     return int32_t(arrival - step) >= 0;
 }
 
-[[noreturn]] FARSHMEM_OUTLINE void fail_flat_sync(const char *call, const farshmem_team *record,
-                                                  uint32_t step) {
+[[noreturn]] FARSHMEM_NOINLINE void fail_flat_sync(const char *call, const farshmem_team *record,
+                                                   uint32_t step) {
     uint64_t lacking = 0;
     int awaited = 0;
     FARSHMEM_NO_UNROLL

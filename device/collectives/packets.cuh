@@ -52,8 +52,8 @@ template <class G> FARSHMEM_OUTLINE void clear_packets(const char *call, farshme
     sync_flat<G>(me);
 }
 
-[[noreturn]] FARSHMEM_OUTLINE void fail_exchange(const char *call, const farshmem_team *record,
-                                                 Mailboxes boxes, int awaited) {
+[[noreturn]] FARSHMEM_NOINLINE void fail_exchange(const char *call, const farshmem_team *record,
+                                                  Mailboxes boxes, int awaited) {
     uint64_t lacking = 0;
     FARSHMEM_NO_UNROLL
     for (int rank = record->head.size - 1; rank >= 0; rank--) {
