@@ -3,10 +3,11 @@
 // test: pes=2,3,4,5,8 args="lengths groups barriers" on=gpu
 // test: pes=3,4 paths=mapped args="pcie wrap" on=gpu
 // test: pes=2 paths=mapped,network args=huge on=gpu alone=yes
+// test: pes=2 paths=mapped args="barriers wrap" on=gpu mps=no alone=yes
 // test: pes=1 paths=mapped args=lengths
 // test: pes=3 paths=mapped,mixed args="lengths groups barriers" on=emulator
 // test: pes=3 paths=mapped args="pcie wrap" on=emulator
-// test: pes=3 paths=mapped args="groups barriers" env=EMULATED_GPUS=3 env=EMULATED_PEER_ATOMICS=0 on=emulator
+// test: pes=3 paths=mapped args="lengths barriers" env=EMULATED_GPUS=3 env=EMULATED_PEER_ATOMICS=0 on=emulator
 #include "support/trial.cuh"
 
 enum Caller { THREAD, WARP, BLOCK };
@@ -104,7 +105,7 @@ static void barriers(cudaStream_t stream) {
     }
 }
 
-// These two change the world team's record, to reach what one card and a short run never would.
+// These change the world team's record, to reach what one card and a short run never would.
 __global__ void pretend_pcie() {
 #ifdef __CUDA_ARCH__
     farshmem::state.teams->records[SHMEM_TEAM_WORLD].head.shape = FARSHMEM_SHAPE_FLAT_PCIE;
@@ -114,6 +115,13 @@ __global__ void pretend_pcie() {
 __global__ void skip_to_exchange([[maybe_unused]] uint32_t number) {
 #ifdef __CUDA_ARCH__
     farshmem::state.teams->records[SHMEM_TEAM_WORLD].head.exchanges = number;
+#endif
+}
+
+__global__ void skip_to_sync([[maybe_unused]] uint32_t number) {
+#ifdef __CUDA_ARCH__
+    uint32_t *arrivals = farshmem::arrivals_of(&farshmem::state.teams->records[SHMEM_TEAM_WORLD]);
+    for (int pe = 0; pe < shmem_n_pes(); pe++) arrivals[pe] = number;
 #endif
 }
 
@@ -129,6 +137,9 @@ static void pcie(cudaStream_t stream) {
 // The long exchanges before and after the wrap have the same number.
 static void wrap(cudaStream_t stream) {
     Bench bench(room_for(4000));
+    launch(skip_to_sync, 1, 1, stream, UINT32_MAX - 5);
+    finish_all(stream);
+    barriers(stream);
     for (int lap = 0; lap < 3; lap++) {
         launch(skip_to_exchange, 1, 1, stream, UINT32_MAX - 1);
         for (size_t bytes : {4, 4000, 4000, 4, 4})

@@ -8,9 +8,12 @@
 // test: pes=5 paths=mixed args=subsets on=emulator
 // test: pes=2 paths=mapped args=thousand on=emulator
 // test: pes=2 paths=mapped,network args=absent env=FARSHMEM_TIMEOUT=1 status=1 says="timed out on team 0 waiting for PE 1"
+// test: pes=3 paths=mapped args=absent-from-sum env=FARSHMEM_TIMEOUT=1 status=1 says="timed out on team 0 waiting for PE 1"
+// test: pes=1 paths=mapped args=too-many status=1 says="only the first 4096 teams can work on the GPU heap"
 // test: pes=1 paths=mapped args=dead-team status=1 says="is not a live team"
 // test: pes=1 paths=mapped args=bad-root status=1 says="PE_root 1 is outside 0..0"
 // test: pes=1 paths=mapped args=host-memory status=1 says="is host memory; it must be on the GPU heap"
+// test: pes=1 paths=mapped args=long-double status=1 says="a GPU has no long double arithmetic"
 // test: pes=1 paths=mapped args=overlap status=1 says="overlap; they must be the same"
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -283,6 +286,17 @@ static void absent(cudaStream_t stream) {
     shmemx_barrier_all_on_stream(stream);
 }
 
+static void absent_from_sum(cudaStream_t stream) {
+    int *cell = gpu_array<int>(1);
+    if (shmem_my_pe() == 1) sleep(20);
+    shmemx_int_sum_reduce_on_stream(SHMEM_TEAM_WORLD, cell, cell, 1, stream);
+}
+
+static void too_many(cudaStream_t stream) {
+    for (int i = 0; i < 4096; i++) copy_of_world();
+    shmemx_team_sync_on_stream(copy_of_world(), stream);
+}
+
 __global__ void sync_team(shmem_team_t team) { shmem_team_sync(team); }
 
 static void dead_team(cudaStream_t stream) {
@@ -302,6 +316,11 @@ static void host_memory(cudaStream_t stream) {
     shmemx_int_sum_reduce_on_stream(SHMEM_TEAM_WORLD, gpu_array<int>(1), &on_host, 1, stream);
 }
 
+static void long_double(cudaStream_t) {
+    auto *cell = gpu_array<long double>(1);
+    shmem_longdouble_sum_reduce(SHMEM_TEAM_WORLD, cell, cell, 1);
+}
+
 static void overlap(cudaStream_t stream) {
     int *cells = gpu_array<int>(3);
     shmemx_int_sum_reduce_on_stream(SHMEM_TEAM_WORLD, cells + 1, cells, 2, stream);
@@ -316,8 +335,11 @@ int main(int argc, char **argv) {
                          {"arithmetic", arithmetic},
                          {"queries", queries},
                          {"absent", absent},
+                         {"absent-from-sum", absent_from_sum},
+                         {"too-many", too_many},
                          {"dead-team", dead_team},
                          {"bad-root", bad_root},
                          {"host-memory", host_memory},
+                         {"long-double", long_double},
                          {"overlap", overlap}});
 }
