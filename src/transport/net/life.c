@@ -1,6 +1,7 @@
 /* Starting and stopping the network, and what it is told as memory and the GPU side come and go. */
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/report.h"
 #include "base/waiting.h"
@@ -65,6 +66,12 @@ void fsh_net_stop(void) {
 }
 
 bool fsh_net_register(enum fsh_kind kind, size_t offset, size_t bytes, const char **reason) {
+#ifdef MADV_POPULATE_WRITE
+    /* Faulting in a large chunk can take so long that, with the lock held, peers would give this PE
+     * up. What this leaves undone, the registration does. */
+    if (kind == FSH_HOST_HEAP && is_running && fsh_job.n_nodes > 1 && fsh_ucx_has_nic())
+        madvise(fsh_segments[kind].base + offset, bytes, MADV_POPULATE_WRITE);
+#endif
     fsh_net_enter();
     bool is_added = fsh_region_add(kind, offset, bytes, reason);
     fsh_net_leave();

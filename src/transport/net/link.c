@@ -137,11 +137,20 @@ static bool publish_card(void) {
     return is_published;
 }
 
+/* Asking the driver would cost as much as the modules that this spares. */
+static bool may_use_gpudirect(void) {
+#ifdef HAVE_CUDA
+    return fsh_ucx_knows_gpu_heap() && access("/dev/nvidiactl", F_OK) == 0;
+#else
+    return false;
+#endif
+}
+
 static bool open_ucx(const char *nic, bool all_use_tcp, const char **reason) {
     *reason = "the system gives no random bytes";
     if (getrandom(&my_token, sizeof my_token, 0) != sizeof my_token) return false;
     struct fsh_ucx_options options = {.nic = nic,
-                                      .wants_gpu = nic && access("/dev/nvidiactl", F_OK) == 0,
+                                      .wants_gpu = nic && may_use_gpudirect(),
                                       .tcp_message = all_use_tcp ? FSH_MESSAGE_BYTES : 0,
                                       .receive = receive_if_ours,
                                       .fail = note_failure};

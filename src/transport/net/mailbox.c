@@ -28,8 +28,9 @@ static struct mailbox *mine;
 static int doorbell = -1;
 
 static struct mailbox *mailbox_of(int pe) {
-    size_t offset = fsh_segments[FSH_CONTROL].size - FSH_NET_MAILBOX_BYTES;
-    return (struct mailbox *)fsh_remote_at(NULL, FSH_CONTROL, offset, pe).mapped;
+    const struct fsh_segment *control = &fsh_segments[FSH_CONTROL];
+    char *end = control->copies[fsh_job.seat[pe]] + control->size;
+    return (struct mailbox *)(end - FSH_NET_MAILBOX_BYTES);
 }
 
 /* The doorbell is a datagram socket with an abstract name that the kernel picks: it needs no file,

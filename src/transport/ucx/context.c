@@ -12,6 +12,8 @@ enum {
     TCP_HEADER_ROOM = 256
 };
 
+bool fsh_ucx_knows_gpu_heap(void) { return fsh_ucx.minor_version >= FIRST_WITH_VMM; }
+
 bool fsh_ucx_allows_tcp(void) {
     return fsh_ucx_list_allows(getenv("UCX_TLS"), (const char *const[]){"tcp", NULL});
 }
@@ -85,8 +87,7 @@ bool fsh_ucx_has_nic(void) { return fsh_ucx.context && fsh_ucx.nic_domains; }
 
 const char *fsh_ucx_gpu_obstacle(void) {
     if (!fsh_ucx_has_nic()) return "UCX has no RDMA device";
-    if (fsh_ucx.minor_version < FIRST_WITH_VMM)
-        return "UCX before 1.18 cannot register the GPU heap";
+    if (!fsh_ucx_knows_gpu_heap()) return "UCX before 1.18 cannot register the GPU heap";
     ucp_context_attr_t context = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     if (fsh_ucx.ucp_context_query(fsh_ucx.context, &context) != UCS_OK ||
         !(context.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)))

@@ -37,6 +37,9 @@ struct fsh_ucx_options {
 bool fsh_ucx_load(const char **reason);
 FSH_NEEDS_UCX const char *fsh_ucx_version(void);
 
+/* Whether this release can register the GPU heap at all. */
+FSH_NEEDS_UCX bool fsh_ucx_knows_gpu_heap(void);
+
 /* Whether the user's settings leave TCP as a transport, and RDMA. */
 FSH_NEEDS_UCX bool fsh_ucx_allows_tcp(void);
 FSH_NEEDS_UCX bool fsh_ucx_allows_rdma(void);
