@@ -90,7 +90,7 @@ int main(int argc, char **argv) {
     shmem_double_sum_reduce(SHMEM_TEAM_WORLD, sums, figures, FIGURES);
     int n_pes = shmem_n_pes();
     if (shmem_my_pe() == 0)
-        printf("| %s | %d | %d | %.0f | %.1f | %.0f | %.1f | %.0f |\n",
+        printf("| %s | %d | %d | %.0f | %.1f | %.1f | %.1f | %.0f |\n",
                argc > 1 ? "unique id" : "PMIx", n_pes, shmem_team_n_pes(SHMEMX_TEAM_SAME_MYPE_NODE),
                least_init_ms, sums[INIT_CPU_MS] / n_pes, sums[BARRIER_US] / n_pes,
                sums[MALLOC_KIB] / n_pes, sums[RESIDENT_KIB] / n_pes);
