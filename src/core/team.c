@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/report.h"
+#include "base/waiting.h"
 #include "core/active_set.h"
 #include "core/agree.h"
 #include "core/collectives/exchange.h"
@@ -148,7 +150,17 @@ struct fsh_team *fsh_team_from_slot(int slot) {
 }
 
 /* What founders compare. The least slot travels as the greatest distance from the end. */
-enum { HIGHEST_SLOT, LOWEST_SLOT_FROM_END, CLOCK };
+enum { HIGHEST_SLOT, LOWEST_SLOT_FROM_END, CLOCK, DICE };
+
+/* Two threads that got slots in opposite orders on two PEs would do so again one slot higher, and
+ * so on to the end. So where threads compete, each skips a random few after a failed round. */
+enum { MOST_SKIPPED = 15 };
+static atomic_int founding_threads;
+
+static uint64_t roll_dice(void) {
+    uint64_t now = fsh_now_ns();
+    return founding_threads > 1 ? fsh_hash(FSH_EMPTY_HASH, &now, sizeof now) >> 16 : 0;
+}
 
 /* Claims the lowest free slot from `floor` on, and offers it. FSH_TEAM_SLOTS if there is none. */
 static int offer_slot(int floor, uint64_t values[FSH_FOUNDING_VALUES]) {
@@ -161,6 +173,7 @@ static int offer_slot(int floor, uint64_t values[FSH_FOUNDING_VALUES]) {
     values[LOWEST_SLOT_FROM_END] = (uint64_t)(FSH_TEAM_SLOTS - slot);
     values[CLOCK] = slots.clock;
     pthread_mutex_unlock(&slots.lock);
+    values[DICE] = roll_dice();
     return slot;
 }
 
@@ -175,26 +188,33 @@ static shmem_team_t next_handle(int slot) {
     return slots.generation[slot] << SLOT_BITS | slot;
 }
 
-/* Members offer slots until all offer the same. Each failed round raises the floor, so this ends
- * even while other threads take slots. */
-bool fsh_team_found(const char *call, struct fsh_founders founders,
-                    const struct fsh_members *members, struct fsh_team **made) {
-    *made = NULL;
+/* Members offer slots until all offer the same, which is then theirs. FSH_TEAM_SLOTS if none is. */
+static int agree_on_slot(const char *call, struct fsh_founders founders, bool is_member,
+                         uint64_t *clock) {
     for (int floor = FSH_PREDEFINED_TEAMS; floor < FSH_TEAM_SLOTS;) {
         uint64_t values[FSH_FOUNDING_VALUES] = {0};
-        int slot = members ? offer_slot(floor, values) : FSH_TEAM_SLOTS;
+        int mine = is_member ? offer_slot(floor, values) : FSH_TEAM_SLOTS;
         founders.greatest(call, founders.context, values);
-        floor = (int)values[HIGHEST_SLOT];
-        if (floor < FSH_TEAM_SLOTS &&
-            values[HIGHEST_SLOT] + values[LOWEST_SLOT_FROM_END] <= FSH_TEAM_SLOTS) {
-            if (members) *made = open_team(call, next_handle(slot), members, values[CLOCK]);
-            if (members && founders.shows_kernels && fsh_gpu_has_started())
-                fsh_gpu_team_create(call, *made);
-            return true;
-        }
-        withdraw_slot(slot);
+        int highest = (int)values[HIGHEST_SLOT];
+        *clock = values[CLOCK];
+        if (highest + (int)values[LOWEST_SLOT_FROM_END] <= FSH_TEAM_SLOTS) return highest;
+        withdraw_slot(mine);
+        floor = highest + (int)(values[DICE] % (MOST_SKIPPED + 1));
     }
-    return false;
+    return FSH_TEAM_SLOTS;
+}
+
+bool fsh_team_found(const char *call, struct fsh_founders founders,
+                    const struct fsh_members *members, struct fsh_team **made) {
+    uint64_t clock = 0;
+    founding_threads++;
+    int slot = agree_on_slot(call, founders, members != NULL, &clock);
+    founding_threads--;
+
+    *made = members && slot < FSH_TEAM_SLOTS ? open_team(call, next_handle(slot), members, clock)
+                                             : NULL;
+    if (*made && founders.shows_kernels && fsh_gpu_has_started()) fsh_gpu_team_create(call, *made);
+    return slot < FSH_TEAM_SLOTS;
 }
 
 static void greatest_in_team(const char *call, void *team, uint64_t values[FSH_FOUNDING_VALUES]) {

@@ -63,7 +63,7 @@ struct fsh_team *fsh_team_from_slot(int slot);
 
 /* How the founders of a team talk before it exists: `greatest` replaces each of the values, all
  * below 2^52, by the greatest that any founder gave. */
-enum { FSH_FOUNDING_VALUES = 3 };
+enum { FSH_FOUNDING_VALUES = 4 };
 struct fsh_founders {
     void (*greatest)(const char *call, void *context, uint64_t values[FSH_FOUNDING_VALUES]);
     void *context;

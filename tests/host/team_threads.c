@@ -5,7 +5,7 @@
 
 #include "support/expect.h"
 
-enum { THREADS = 3, ROUNDS = 10, LONG_SUM = 500 };
+enum { THREADS = 3, ROUNDS = 10, SPLITS = 300, LOW_SLOTS = 500, LONG_SUM = 500 };
 
 static struct worker {
     pthread_t thread;
@@ -22,6 +22,11 @@ static shmem_team_t copy_of(shmem_team_t parent) {
 static void *churn(void *argument) {
     struct worker *worker = argument;
     long *values = worker->values, n_pes = shmem_n_pes();
+    for (int i = 0; i < SPLITS; i++) {
+        shmem_team_t team = copy_of(worker->parent);
+        EXPECT((team & 0xffff) < LOW_SLOTS); /* the competition has not driven the slot up */
+        shmem_team_destroy(team);
+    }
     for (long round = 0; round < ROUNDS; round++) {
         long mine = round * THREADS + (worker - workers);
         shmem_team_t team = copy_of(worker->parent);
