@@ -43,7 +43,7 @@ static int find_children(const struct fsh_members *members, struct span subtree,
 
 void fsh_gpu_tree_links(const struct fsh_members *members, struct farshmem_team *record) {
     struct span subtree = {0, members->size};
-    struct span children[FARSHMEM_LINKS];
+    struct span children[FARSHMEM_LINKS] = {{0}};
     int count = find_children(members, subtree, children);
     record->links[0] = (struct farshmem_link){.pe = -1, .rank = -1};
     while (subtree.first != record->head.rank) {

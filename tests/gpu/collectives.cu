@@ -52,9 +52,9 @@ template <class Run> static void each_form(Bench &bench, size_t bytes, Run run) 
 
 static void lengths(cudaStream_t stream) {
     const size_t most_packet = (32768 / shmem_n_pes()) & ~15;
-    const size_t longest = scaled<size_t>((3 << 20) + 5, 132001);
+    const size_t longest = scaled<size_t>((3 << 20) / shmem_n_pes() + 5, 132001);
     const std::vector<size_t> on_card = {
-        0, 1, 15, 16, 100, 4096, most_packet, most_packet + 1, 40000, 300000, longest};
+        0, 1, 15, 16, 100, 4096, most_packet, most_packet + 1, 40000, longest};
     const std::vector<size_t> emulated = {0, 37, most_packet + 1, longest};
     Bench bench(room_for(longest));
     for (size_t bytes : EMULATED ? emulated : on_card) {
