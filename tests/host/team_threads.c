@@ -1,17 +1,20 @@
 // Threads that split parents of their own compete for slots, in no fixed order; and threads may use
 // one active set at once, with different pSync arrays.
-// test: pes=3
+// test: pes=4 paths=mapped args=3000
+// test: pes=3 paths=network,mixed args=50
 #include <pthread.h>
 
 #include "support/expect.h"
 
-enum { THREADS = 3, ROUNDS = 10, SPLITS = 300, LOW_SLOTS = 500, LONG_SUM = 500 };
+enum { THREADS = 4, ROUNDS = 10, LOW_SLOTS = 500, LONG_SUM = 500 };
 
 static struct worker {
     pthread_t thread;
     shmem_team_t parent;
     long values[LONG_SUM], sync[SHMEM_SYNC_SIZE], work[SHMEM_REDUCE_MIN_WRKDATA_SIZE];
 } workers[THREADS];
+
+static long splits;
 
 static shmem_team_t copy_of(shmem_team_t parent) {
     shmem_team_t team;
@@ -22,7 +25,7 @@ static shmem_team_t copy_of(shmem_team_t parent) {
 static void *churn(void *argument) {
     struct worker *worker = argument;
     long *values = worker->values, n_pes = shmem_n_pes();
-    for (int i = 0; i < SPLITS; i++) {
+    for (long i = 0; i < splits; i++) {
         shmem_team_t team = copy_of(worker->parent);
         EXPECT((team & 0xffff) < LOW_SLOTS); /* the competition has not driven the slot up */
         shmem_team_destroy(team);
@@ -40,8 +43,10 @@ static void *churn(void *argument) {
     return NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     int provided;
+    EXPECT_EQ(argc, 2);
+    splits = strtol(argv[1], NULL, 10);
     EXPECT_EQ(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided), 0);
     for (int i = 0; i < THREADS; i++) {
         workers[i].parent = copy_of(SHMEM_TEAM_WORLD);
