@@ -7,22 +7,29 @@
 
 namespace farshmem {
 
+// Under -rdc a kernel's launch bounds do not reach its callees, so these must suit the tightest.
+#ifdef __CUDACC_RDC__
+constexpr bool IS_LINKED = true;
+#else
+constexpr bool IS_LINKED = false;
+#endif
+
 // One thread's share of a put. The address may be null when there is nothing to move.
 template <class G>
-FARSHMEM_OUTLINE void put_share(const char *call, void *dest, const void *source, size_t bytes,
-                                int pe, uint32_t flags) {
+FARSHMEM_SMALL_OUTLINE void put_share(const char *call, void *dest, const void *source,
+                                      size_t bytes, int pe, uint32_t flags) {
     check_address(call, dest, bytes);
     if (void *mapped = mapped_address(dest, pe); FARSHMEM_LIKELY(mapped))
-        return copy_here<G, OWN>(mapped, source, bytes);
+        return copy_here<G, OWN, IS_LINKED, false>(mapped, source, bytes);
     transfer<G, true>(call, dest, source, bytes, pe, flags);
 }
 
 template <class G>
-FARSHMEM_OUTLINE void get_share(const char *call, void *dest, const void *source, size_t bytes,
-                                int pe, uint32_t flags) {
+FARSHMEM_SMALL_OUTLINE void get_share(const char *call, void *dest, const void *source,
+                                      size_t bytes, int pe, uint32_t flags) {
     check_address(call, source, bytes);
     if (const void *mapped = mapped_address(source, pe); FARSHMEM_LIKELY(mapped))
-        return copy_here<G, FOREIGN>(dest, mapped, bytes);
+        return copy_here<G, FOREIGN, IS_LINKED, false>(dest, mapped, bytes);
     transfer<G, false>(call, source, dest, bytes, pe, flags);
 }
 

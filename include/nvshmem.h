@@ -4,6 +4,7 @@
 
 /* NVSHMEM's headers include these, and programs have come to rely on that. */
 #ifndef __CUDACC_RTC__
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>

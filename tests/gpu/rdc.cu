@@ -21,7 +21,6 @@ __global__ void words_only(uint64_t *cell, int pe) {
 __global__ void whole_block(char *to, const char *from, size_t bytes, uint64_t *signal, int pe) {
     shmemx_getmem_block(to, from, bytes, pe);
     shmemx_putmem_signal_nbi_block(to, from, bytes, signal, 1, SHMEM_SIGNAL_ADD, pe);
-    shmemx_barrier_all_block();
 }
 
 template <class Kernel> int registers_of(Kernel kernel) {
@@ -33,7 +32,7 @@ template <class Kernel> int registers_of(Kernel kernel) {
 int main() {
     cudaStream_t stream = start_gpu_test();
     EXPECT(registers_of(words_only) <= 32);
-    EXPECT(registers_of(whole_block) <= 64);
+    EXPECT(registers_of(whole_block) <= 32);
     expect_unit_works(stream, launch_pass_on);
     expect_number_arrives(stream, [&](int *cell, int number) {
         launch(call_other_file, 1, 1, stream, cell, number);
