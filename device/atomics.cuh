@@ -61,9 +61,16 @@ FARSHMEM_INLINE void put_value(const char *call, T *dest, Same<T> value, int pe)
               slot_code(FARSHMEM_SLOT_VALUE, sizeof(T), FARSHMEM_ATOMIC_SET));
 }
 
+// A program may spin on a word of its own with any call that reads, and wait for the inbox that
+// way. The value is passed through, so that its load is under way before the test.
+template <class T> FARSHMEM_INLINE T polled_if_own(int pe, T value) {
+    if (FARSHMEM_UNLIKELY(state.inbox) && pe == state.my_pe) poll();
+    return value;
+}
+
 template <class T> FARSHMEM_INLINE T get_value(const char *call, const T *source, int pe) {
     check_address(call, source, sizeof(T), sizeof(T));
-    if (is_direct(pe)) return load_relaxed(direct_address(source, pe));
+    if (is_direct(pe)) return polled_if_own(pe, load_relaxed(direct_address(source, pe)));
     // Something narrower than an atomic is cut from the word around it.
     constexpr unsigned width = sizeof(T) < 4 ? 4 : sizeof(T);
     const int inside = sizeof(T) < 4 ? reinterpret_cast<uintptr_t>(source) % 4 : 0;
@@ -97,13 +104,13 @@ FARSHMEM_INLINE T fetch_atomic(const char *call, T *dest, Same<T> value, int pe,
     check_address(call, dest, sizeof(T), sizeof(T));
     const W operand = bit_cast<W>(value), compare = bit_cast<W>(cond);
     if (is_direct(pe))
-        return bit_cast<T>(
-            update(op, reinterpret_cast<W *>(direct_address(dest, pe)), operand, compare));
+        return bit_cast<T>(polled_if_own(
+            pe, update(op, reinterpret_cast<W *>(direct_address(dest, pe)), operand, compare)));
     return bit_cast<T>(W(fetch_word(call, dest, operand, compare, pe,
                                     slot_code(FARSHMEM_SLOT_FETCH, sizeof(T), op))));
 }
 
-// Programs spin on these two, perhaps for a word that only the inbox can change.
+// Programs spin on these two at other PEs too, which may in turn be waiting for this one's inbox.
 template <class T> FARSHMEM_INLINE T atomic_fetch(const char *call, const T *source, int pe) {
     poll();
     return get_value(call, source, pe);

@@ -10,6 +10,7 @@ enum {
     FARSHMEM_STAGING_UNITS = 1 << 16,
     FARSHMEM_RING_SLOTS = 1 << 14,
     FARSHMEM_SLOTS_PER_GROUP = 128,
+    FARSHMEM_TOUCHED_GROUPS = 2 * FARSHMEM_RING_SLOTS / FARSHMEM_SLOTS_PER_GROUP,
     FARSHMEM_INBOX_ENTRIES = 1 << 15
 };
 
@@ -63,9 +64,9 @@ enum { FARSHMEM_TAG_COMPARAND = 1, FARSHMEM_TAG_ANSWER, FARSHMEM_TAG_RETIRED };
 
 struct farshmem_ring {
     uint64_t freed, pad[15]; /* from the host: the position before which all may be reused */
-    /* For each group of slots, the latest group number written. It lets the host find slots that
-     * lie beyond one that is reserved but still empty. */
-    uint32_t touched[FARSHMEM_RING_SLOTS / FARSHMEM_SLOTS_PER_GROUP];
+    /* Each group of slots gets its number written here, which lets the host find slots beyond one
+     * that is reserved but still empty. Two laps can be in use at once. */
+    uint32_t touched[FARSHMEM_TOUCHED_GROUPS];
     struct farshmem_slot slots[FARSHMEM_RING_SLOTS];
     unsigned char staging[FARSHMEM_STAGING_BYTES];
 };

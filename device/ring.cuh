@@ -67,9 +67,8 @@ struct Posting {
     }
 
     __device__ __forceinline__ void post() const {
-        constexpr unsigned groups = FARSHMEM_RING_SLOTS / FARSHMEM_SLOTS_PER_GROUP;
         const uint32_t tag = ticket() + 1, group = ticket() / FARSHMEM_SLOTS_PER_GROUP;
-        store_relaxed(&ring()->touched[group % groups], group);
+        store_relaxed(&ring()->touched[group % FARSHMEM_TOUCHED_GROUPS], group);
         store_relaxed(&slot()->where, {tag, uint32_t(pe), offset});
         store_relaxed(&slot()->what, {tag, code, operand});
     }

@@ -90,6 +90,7 @@ void fsh_gpu_attendant_start(const char *call, const struct farshmem_state *stat
     mailbox = state->mailbox;
     inbox = state->inbox;
     stall.since_ns = 0;
+    drains_owed = 0;
     is_stopping = false;
     sem_init(&doorbell, 0, 0);
     if (inbox) {

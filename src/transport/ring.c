@@ -180,11 +180,11 @@ uint32_t fsh_ring_mark(void) {
     uint32_t next = (uint32_t)ring.taken;
 
     /* No slot lies more than a lap ahead. Seek the last one, from the far end, in touched groups.
-     * The nearest and the farthest share their word, so both are always searched. */
+     */
     for (int ahead = GROUPS; ahead >= 0; ahead--) {
         uint32_t first = next - next % GROUP + (uint32_t)ahead * GROUP, group = first / GROUP;
-        uint32_t touched = __atomic_load_n(&ring.shared->touched[group % GROUPS], __ATOMIC_RELAXED);
-        if (touched != group && ahead % GROUPS != 0) continue;
+        const uint32_t *touched = &ring.shared->touched[group % FARSHMEM_TOUCHED_GROUPS];
+        if (__atomic_load_n(touched, __ATOMIC_RELAXED) != group) continue;
         for (uint32_t end = first + GROUP; end != first && end != next; end--)
             if (has_tag(&slot_at(end - 1)->where, end)) return end;
     }
