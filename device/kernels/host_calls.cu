@@ -20,6 +20,13 @@ template <class W> __device__ void copy_units(const farshmem_strided_copy &job) 
 
 } // namespace
 
+extern "C" __global__ void farshmem_copy_one(farshmem_copy job, farshmem_receipt *receipt,
+                                             uint64_t ticket) {
+    copy<Block>(job.to, job.from, job.bytes);
+    Block::sync();
+    if (Block::rank() == 0) store_release(&receipt->ticket, ticket); // pairs with the host's load
+}
+
 // One block for each copy.
 extern "C" __global__ void farshmem_copy_batch(const farshmem_copy *copies) {
     const farshmem_copy mine = copies[blockIdx.x];

@@ -55,6 +55,12 @@ static void read_small(const char *call, struct farshmem_copy copy) {
     memcpy(copy.to, staged, copy.bytes);
 }
 
+/* There the driver's copy is a kernel anyway, and ours tells of its end sooner. */
+static bool is_within_gpu(struct farshmem_copy copy) {
+    return fsh_cuda_place_of(copy.to) == FSH_CUDA_THIS_GPU &&
+           fsh_cuda_place_of(copy.from) == FSH_CUDA_THIS_GPU;
+}
+
 static void move(const char *call, struct farshmem_copy copy, enum fsh_completion how) {
     enum fsh_cuda_place to = fsh_place_of(copy.to), from = fsh_place_of(copy.from);
     bool is_small = copy.bytes <= SMALL_BYTES;
@@ -66,6 +72,9 @@ static void move(const char *call, struct farshmem_copy copy, enum fsh_completio
         write_small(call, copy, how);
     } else if (is_small && to == FSH_CUDA_PAGEABLE) {
         read_small(call, copy);
+    } else if (is_small && is_within_gpu(copy)) {
+        fsh_gpu_queue_copy_by_block(call, copy);
+        fsh_gpu_queue_drain(call);
     } else {
         fsh_gpu_queue_copy(call, copy);
         if (how == FSH_BLOCKING) fsh_gpu_queue_drain(call);

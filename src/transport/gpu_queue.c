@@ -14,6 +14,7 @@ enum {
     STAGING_ALIGNMENT = 16,
     COPIES = 8192,
     COPIES_PER_LAUNCH = 512,
+    COPY_THREADS = 256,
     BATCH_THREADS = 128,
     STRIDED_THREADS = 256,
     STRIDED_MOST_BLOCKS = 1024,
@@ -30,7 +31,7 @@ static struct pinned {
 } * pinned;
 
 static fsh_stream stream;
-static struct { fsh_kernel batch, strided, update; } kernels;
+static struct { fsh_kernel one, batch, strided, update; } kernels;
 
 static uint64_t last_ticket;
 static bool ends_with_ticket; /* nothing in the stream comes after the last ticket */
@@ -43,6 +44,7 @@ bool fsh_gpu_queue_open(const char *call, const char **reason) {
     pinned = fsh_cuda_allocate_pinned(sizeof *pinned, reason);
     if (!pinned) return false;
     stream = fsh_cuda_stream_create(call);
+    kernels.one = fsh_cuda_kernel(call, "host_calls", "farshmem_copy_one");
     kernels.batch = fsh_cuda_kernel(call, "host_calls", "farshmem_copy_batch");
     kernels.strided = fsh_cuda_kernel(call, "host_calls", "farshmem_copy_strided");
     kernels.update = fsh_cuda_kernel(call, "host_calls", "farshmem_update_word");
@@ -190,11 +192,20 @@ void fsh_gpu_queue_store(const char *call, void *to, uint64_t value, unsigned wi
     fsh_cuda_store(call, (struct fsh_cuda_store[]){{to, value, width}, ticket_store()}, 2, stream);
 }
 
-void fsh_gpu_queue_update(const char *call, struct farshmem_word_update update) {
+/* The kernel stores the ticket itself. */
+static void launch_ticketed(const char *call, fsh_kernel kernel, unsigned threads, void *job) {
     begin(call);
     struct farshmem_receipt *receipt = &pinned->receipt;
     uint64_t ticket = next_ticket();
-    fsh_cuda_launch(call, kernels.update,
-                    (struct fsh_launch){.blocks = 1, .threads = 1, .stream = stream},
-                    (void *[]){&update, &receipt, &ticket});
+    fsh_cuda_launch(call, kernel,
+                    (struct fsh_launch){.blocks = 1, .threads = threads, .stream = stream},
+                    (void *[]){job, &receipt, &ticket});
+}
+
+void fsh_gpu_queue_copy_by_block(const char *call, struct farshmem_copy copy) {
+    launch_ticketed(call, kernels.one, COPY_THREADS, &copy);
+}
+
+void fsh_gpu_queue_update(const char *call, struct farshmem_word_update update) {
+    launch_ticketed(call, kernels.update, 1, &update);
 }

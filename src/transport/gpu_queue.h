@@ -17,6 +17,7 @@ enum { FSH_GPU_STAGE_BYTES = 256 << 10 };
 void *fsh_gpu_queue_stage(const char *call, size_t bytes);
 
 void fsh_gpu_queue_copy(const char *call, struct farshmem_copy copy);
+void fsh_gpu_queue_copy_by_block(const char *call, struct farshmem_copy copy);
 
 /* A copy that kernels can make, and that may wait for more of its kind, to share their launch. Any
  * other operation sends those before it. */

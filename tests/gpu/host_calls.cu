@@ -14,7 +14,7 @@
 
 namespace {
 
-constexpr size_t COUNT = 40000; // longs: more than the library stages at once
+constexpr size_t COUNT = scaled(40000, 9000); // longs: too many for the paths of small transfers
 constexpr size_t BYTES = COUNT * sizeof(long);
 
 cudaStream_t stream;

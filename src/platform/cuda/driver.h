@@ -58,7 +58,6 @@
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleGetGlobal_v2)                                                                        \
     X(cuLibraryGetModule)                                                                          \
-    X(cuFuncSetAttribute)                                                                          \
     X(cuFuncGetAttribute)                                                                          \
     X(cuLaunchKernelEx)
 

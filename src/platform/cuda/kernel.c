@@ -50,12 +50,6 @@ fsh_kernel fsh_cuda_kernel(const char *call, const char *file, const char *name)
     return kernel;
 }
 
-bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes) {
-    FSH_IN_CONTEXT;
-    return fsh_driver.cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                         (int)bytes) == CUDA_SUCCESS;
-}
-
 bool fsh_cuda_can_start_early(fsh_kernel kernel) {
     FSH_IN_CONTEXT;
     enum { FIRST_ARCHITECTURE = 90, FIRST_DRIVER = 12030 }; /* older ones cannot capture it */

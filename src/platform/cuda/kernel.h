@@ -20,9 +20,6 @@ FSH_NEEDS_CUDA fsh_module fsh_cuda_own_module(size_t index);
  * side starts: later, the load could wait behind a kernel that waits for this one. */
 FSH_NEEDS_CUDA fsh_kernel fsh_cuda_kernel(const char *call, const char *file, const char *name);
 
-/* Lets a kernel have more than 48 KiB of dynamic shared memory. False if this GPU lacks so much. */
-FSH_NEEDS_CUDA bool fsh_cuda_allow_shared(fsh_kernel kernel, size_t bytes);
-
 /* Whether this GPU and this build of `kernel` have what `starts_early` needs. */
 FSH_NEEDS_CUDA bool fsh_cuda_can_start_early(fsh_kernel kernel);
 
