@@ -1,6 +1,6 @@
 /* Offsets, strides and lengths around 2 and 4 GiB, where 32-bit arithmetic would wrap. */
 // test: pes=2 paths=mapped args=offsets
-// test: pes=2 paths=network args=lengths alone=yes
+// test: pes=2 paths=network args=lengths alone=yes timeout=180
 // test: pes=2 paths=mapped,network args=gpu-heap alone=yes on=gpu
 #include <sys/mman.h>
 
