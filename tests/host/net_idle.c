@@ -1,6 +1,8 @@
 /* After traffic, an idle PE's threads go to sleep and stay there; UCX is loaded only between nodes;
  * and a PE may finalize with puts in flight to one that is late. */
 // test: pes=2 paths=mapped,network
+// test: pes=2 paths=network env=UCX_TLS=nonesuch status=1 says="needs the network, but UCX"
+// test: pes=2 paths=network env=UCX_TLS=self status=1 says="cannot reach PE"
 #include "support/expect.h"
 
 #include <dlfcn.h>
