@@ -92,20 +92,42 @@ inline std::function<void(const Run &)> many_blocks(void (*kernel)(Run)) {
     };
 }
 
+// Puts through shared memory, by the fewest threads that the library's bulk copy takes.
+#if defined(SHMEM_MAJOR_VERSION) || NVSHMEM_VENDOR_VERSION >= 30900
+#define HAS_BULK_PUT
+
 #ifdef SHMEM_MAJOR_VERSION
+constexpr int BULK_THREADS = 1;
+
+__device__ inline void lend(void *, size_t) {}
+__device__ inline void take_back() {}
+
+__device__ inline void put_bulk(const Run &run, size_t at, void *buffer, size_t buffer_bytes) {
+    shmemx_putmem_bulk(run.arena.target + at, run.arena.source + at, run.size, run.peer, buffer,
+                       buffer_bytes);
+}
+#else // run with NVSHMEM_TMA_POLICY=ENABLE
+constexpr int BULK_THREADS = 64;
+
+__device__ inline void lend(void *buffer, size_t bytes) { nvshmemx_give_smem(buffer, bytes); }
+__device__ inline void take_back() { __syncthreads(), nvshmemx_release_smem(); }
+
+__device__ inline void put_bulk(const Run &run, size_t at, void *, size_t) {
+    nvshmemx_putmem_nbi_block(run.arena.target + at, run.arena.source + at, run.size, run.peer);
+}
+#endif
 
 __global__ void put_bulk_rate(Run run, size_t buffer_bytes) {
     extern __shared__ uint4 buffer[];
-    for (size_t i = blockIdx.x; i < run.count; i += gridDim.x) {
-        const size_t at = run.arena.place(i, run.size);
-        shmemx_putmem_bulk(run.arena.target + at, run.arena.source + at, run.size, run.peer, buffer,
-                           buffer_bytes);
-    }
-    shmem_quiet();
+    lend(buffer, buffer_bytes);
+    for (size_t i = blockIdx.x; i < run.count; i += gridDim.x)
+        put_bulk(run, run.arena.place(i, run.size), buffer, buffer_bytes);
+    quiet_block();
+    take_back();
 }
 
-// One thread a block, with 128 KiB of shared memory or as much as the GPU allows.
-inline void one_thread_a_block(const Run &run) {
+// With 128 KiB of shared memory, or as much as the GPU allows.
+inline void launch_put_bulk_rate(const Run &run) {
     static const int bytes = [] {
         int device = 0, most = 0;
         CUDA(cudaGetDevice(&device));
@@ -115,7 +137,7 @@ inline void one_thread_a_block(const Run &run) {
             cudaFuncSetAttribute(put_bulk_rate, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
         return most;
     }();
-    put_bulk_rate<<<run.blocks, 1, bytes, run.stream>>>(run, bytes);
+    put_bulk_rate<<<run.blocks, BULK_THREADS, bytes, run.stream>>>(run, bytes);
     finish(run);
 }
 
@@ -127,8 +149,8 @@ inline const std::vector<Benchmark> benchmarks = {
     {"kernel.put", Actors::FIRST, Effect::PUT, 8, LONGEST, one_block(put)},
     {"kernel.put_rate", Actors::FIRST, Effect::PUT, 8, LONGEST, many_blocks(put_rate<0>)},
     {"kernel.put_skewed_rate", Actors::FIRST, Effect::PUT, 8, LONGEST, many_blocks(put_rate<4>)},
-#ifdef SHMEM_MAJOR_VERSION
-    {"kernel.put_bulk_rate", Actors::FIRST, Effect::PUT, 4096, LONGEST, one_thread_a_block},
+#ifdef HAS_BULK_PUT
+    {"kernel.put_bulk_rate", Actors::FIRST, Effect::PUT, 4096, LONGEST, launch_put_bulk_rate},
 #endif
     {"kernel.get_rate", Actors::FIRST, Effect::GET, 8, LONGEST, many_blocks(get_rate)},
     {"kernel.round_trip", Actors::PAIR, Effect::PUT, 8, LONGEST, one_block(round_trip)},
