@@ -68,7 +68,8 @@ static void await_the_others(void) {
 /* All PEs are leaving. The network's thread must not run while UCX is unloaded; but stopping it may
  * call CUDA, or pull it from under a thread that a failing program has left running. */
 static void part(void) {
-    bool may_stop_network = exit_status == 0 && !fsh_gpu_has_started();
+    bool is_willing = exit_status == 0 && !fsh_gpu_has_started();
+    bool may_stop_network = fsh_lifelines_vote("exit", is_willing, false) < 0;
     if (may_stop_network) {
         fsh_net_quiet("exit");
         fsh_bootstrap_barrier();
