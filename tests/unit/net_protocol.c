@@ -193,6 +193,21 @@ START_TEST(a_fence_holds_a_write_behind_both_channels) {
     expect_nic("w");
 }
 
+START_TEST(later_fences_do_not_starve_a_write) {
+    unsigned pending = 0;
+    struct fsh_request put = {
+        .type = FSH_REQUEST_PUT, .pe = MIRROR, .local = piece, .bytes = LONG, .pending = &pending};
+    start_write(FSH_GPU_HEAP);
+    for (int tries = 0;; tries++) {
+        ck_assert_int_lt(tries, 5);
+        post_add(FSH_HOST_HEAP, 0, 1, false); /* as another thread would */
+        fsh_net_post_fence();
+        if (fsh_net_try_post(&put)) break;
+        while (step_nic()) continue;
+        exchange();
+    }
+}
+
 START_TEST(a_quiet_waits_for_the_flush) {
     unsigned pending = 0;
     start_write(FSH_HOST_HEAP);
@@ -239,6 +254,7 @@ int main(void) {
     tcase_add_checked_fixture(rdma, open_nic, NULL);
     tcase_add_test(rdma, a_signal_waits_for_the_flush_and_the_read_back);
     tcase_add_loop_test(rdma, a_fence_holds_a_write_behind_both_channels, 0, 2);
+    tcase_add_test(rdma, later_fences_do_not_starve_a_write);
     tcase_add_test(rdma, a_quiet_waits_for_the_flush);
     tcase_add_test(rdma, a_get_into_the_gpu_heap_is_cut_at_chunks_and_read_back);
 

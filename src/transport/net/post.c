@@ -131,11 +131,13 @@ static bool messages_precede(const struct fsh_peer *peer) {
     return peer->messages.confirmed < peer->messages.fenced;
 }
 
-static size_t post_transfer(struct fsh_peer *peer, const struct fsh_post *post) {
-    if (messages_precede(peer) && peer->messages.syncing < peer->messages.fenced)
-        sync_messages(peer, NULL);
-    ensure_flush(peer, peer->rdma.fenced);
-    if (messages_precede(peer) || peer->rdma.flushed < peer->rdma.fenced) return 0;
+static size_t post_transfer(struct fsh_peer *peer, struct fsh_post *post) {
+    if (!post->after.are_counted)
+        post->after = (struct fsh_forerunners){true, peer->messages.fenced, peer->rdma.fenced};
+    bool awaits_messages = peer->messages.confirmed < post->after.messages;
+    if (awaits_messages && peer->messages.syncing < post->after.messages) sync_messages(peer, NULL);
+    ensure_flush(peer, post->after.transfers);
+    if (awaits_messages || peer->rdma.flushed < post->after.transfers) return 0;
     return fsh_rdma_start(peer, post) ? post->request.bytes : 0;
 }
 
@@ -149,7 +151,7 @@ static bool goes_by_rdma(const struct fsh_peer *peer, const struct fsh_post *pos
     return fsh_rdma_serves(peer, post->kind);
 }
 
-size_t fsh_post(struct fsh_peer *peer, const struct fsh_post *post) {
+size_t fsh_post(struct fsh_peer *peer, struct fsh_post *post) {
     if (fsh_follows_fence(peer)) cross_fence(peer);
     size_t bytes = goes_by_rdma(peer, post) ? post_transfer(peer, post) : post_message(peer, post);
     if (!peer->is_listed[FSH_PEERS_UNCONFIRMED] && is_unconfirmed(peer))
@@ -170,6 +172,7 @@ static void count_in_stats(const struct fsh_request *request) {
 }
 
 bool fsh_net_try_post(const struct fsh_request *request) {
+    static struct fsh_forerunners of_refused; /* the ring offers a request until it is taken */
     bool moves_data = request->type == FSH_REQUEST_PUT || request->type == FSH_REQUEST_GET;
     if (moves_data && request->bytes == 0) return true;
     struct fsh_peer *peer = fsh_link_to(request->pe);
@@ -177,13 +180,16 @@ bool fsh_net_try_post(const struct fsh_request *request) {
                             .kind = FSH_GPU_HEAP,
                             .local_is_gpu_heap = moves_data && fsh_rdma_gpu_heap_is_open() &&
                                                  fsh_kind_of(request->local) == FSH_GPU_HEAP,
-                            .prefers_message = request->bytes <= FSH_SMALL_BYTES};
+                            .prefers_message = request->bytes <= FSH_SMALL_BYTES,
+                            .after = of_refused};
     if (post.local_is_gpu_heap && !fsh_rdma_serves(peer, FSH_GPU_HEAP))
         fsh_fatal("network",
                   "this PE and PE %d both have RDMA devices, but UCX joins them by %s; set "
                   "UCX_NET_DEVICES to devices on one fabric",
                   peer->pe, peer->link.lane.transport);
-    if (!fsh_post(peer, &post)) return false;
+    bool is_taken = fsh_post(peer, &post) > 0;
+    of_refused = is_taken ? (struct fsh_forerunners){0} : post.after;
+    if (!is_taken) return false;
     if (request->is_signal || request->type == FSH_REQUEST_FETCH) fsh_hasten(peer);
     if (fsh_settings.stats) count_in_stats(request);
     return true;

@@ -14,10 +14,17 @@ struct fsh_post {
     bool local_is_gpu_heap; /* only where fsh_rdma_serves, and the GPU heap is open to the NIC */
     bool prefers_message;   /* it is small, and one of many or followed by a signal */
     bool is_awaited;        /* its caller or its target waits for it, so no quiet need do so */
+
+    /* What a transfer must follow, as of its first try: other threads' later fences could else hold
+     * it back for ever. Zero at first. */
+    struct fsh_forerunners {
+        bool are_counted;
+        uint64_t messages, transfers;
+    } after;
 };
 
 /* Returns how many bytes it took, the width for an atomic; 0 when there is no room yet. */
-size_t fsh_post(struct fsh_peer *peer, const struct fsh_post *post);
+size_t fsh_post(struct fsh_peer *peer, struct fsh_post *post);
 
 /* Whether the next operation for this peer is the first since a fence. */
 bool fsh_follows_fence(const struct fsh_peer *peer);
