@@ -30,7 +30,15 @@ static inline uint64_t fsh_mapped_load(const void *from, size_t width) {
     return bits;
 }
 
-/* The same as an acquire, which pairs with the release in the atomics below. `from` is aligned. */
+/* A word may be a flag, and memmove would store it twice: perhaps over its owner's reply. */
+static inline void fsh_mapped_copy(void *to, const void *from, size_t bytes) {
+    if (bytes == 8 || bytes == 4 || bytes == 2)
+        fsh_mapped_store(to, fsh_mapped_load(from, bytes), bytes);
+    else
+        memmove(to, from, bytes);
+}
+
+/* A load as an acquire, which pairs with the release in the atomics below. `from` is aligned. */
 static inline uint64_t fsh_mapped_acquire(const void *from, size_t width) {
     if (width == 8) return __atomic_load_n((const uint64_t *)from, __ATOMIC_ACQUIRE);
     if (width == 4) return __atomic_load_n((const uint32_t *)from, __ATOMIC_ACQUIRE);

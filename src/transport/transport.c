@@ -37,7 +37,7 @@ static enum channel atomic_channel(const struct fsh_remote *target, size_t width
 static void put_by(enum channel channel, const struct fsh_remote *to, const void *local,
                    size_t bytes, enum fsh_completion how) {
     if (channel == BY_CPU)
-        memmove(to->mapped, local, bytes);
+        fsh_mapped_copy(to->mapped, local, bytes);
     else if (channel == BY_GPU)
         fsh_gpu_put(to->call, to->mapped, local, bytes, how);
     else
@@ -72,7 +72,7 @@ void fsh_put(const struct fsh_remote *to, const void *local, size_t bytes,
 void fsh_get(void *local, const struct fsh_remote *from, size_t bytes, enum fsh_completion how) {
     enum channel channel = data_channel(from, local, FSH_GETS, bytes);
     if (channel == BY_CPU)
-        memmove(local, from->mapped, bytes);
+        fsh_mapped_copy(local, from->mapped, bytes);
     else if (channel == BY_GPU)
         fsh_gpu_get(from->call, local, from->mapped, bytes, how);
     else
