@@ -37,6 +37,11 @@ class Case:
         return self.source.suffix in (".sh", ".py")
 
     @property
+    def busy_threads(self) -> int:
+        """A PE with network peers has a progress thread too."""
+        return max(self.pes, 1) * (1 if self.path == "mapped" else 2)
+
+    @property
     def name(self) -> str:
         words = [str(self.source).removeprefix("tests/"), self.args, *self.env]
         if self.pes:

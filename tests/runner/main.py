@@ -17,6 +17,7 @@ from pathlib import Path
 from .cases import SOURCE_DIR, Case, find_cases
 from .machine import Machine, Result
 
+CORES = len(os.sched_getaffinity(0))
 MOST_PES_AT_ONCE = 32  # An MPS server takes 48 clients.
 LINES_SHOWN = 40
 
@@ -27,8 +28,7 @@ def parse_options() -> argparse.Namespace:
     option("patterns", nargs="*", metavar="REGEX", help="run the cases whose name has a match")
     option("-x", "--except", dest="exceptions", action="append", default=[], metavar="REGEX")
     option("--build-dir", type=Path, help="default: the source folder, or build/ in it")
-    cores = len(os.sched_getaffinity(0))
-    option("-j", "--jobs", type=int, default=os.environ.get("JOBS", max(2, cores // 2)))
+    option("-j", "--jobs", type=int, default=os.environ.get("JOBS", max(2, CORES // 2)))
     option("--patience", type=float, default=1, metavar="X", help="multiplies each time limit")
     option("--stop-after", type=float, metavar="SECONDS", help="skip what has not started by then")
     option("--shuffle", type=int, metavar="SEED")
@@ -110,34 +110,34 @@ class Report:
         print(f"{self.passed} passed, {len(self.failed)} failed, {skipped} skipped")
 
 
-def fits(case: Case, running: list[Case], jobs: int) -> bool:
+def fits(case: Case, running: list[Case], jobs: int, machine: Machine) -> bool:
     together = [case, *running]
     return not running or (
         len(together) <= jobs
         and not any(each.alone for each in together)
         and sum(each.pes for each in together) <= MOST_PES_AT_ONCE
+        # A kernel spins while a thread that it waits for has no core, which slows every case.
+        and not (machine.gpu and sum(each.busy_threads for each in together) > CORES)
     )
 
 
-def run_all(cases: list[Case], machine: Machine, report: Report) -> None:
+def run_all(waiting: list[Case], machine: Machine, report: Report) -> None:
     jobs, stop_after = report.options.jobs, report.options.stop_after
     running: dict[Future[Result], Case] = {}
 
-    def collect() -> None:
-        for done in wait(running, return_when=FIRST_COMPLETED).done:
-            report.add(running.pop(done), done.result())
-
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for case in cases:
-                while not fits(case, list(running.values()), jobs):
-                    collect()
-                if stop_after and report.seconds() > stop_after:
-                    report.add(case, Result("skip", "--stop-after was reached"))
-                else:
-                    running[pool.submit(machine.run, case)] = case
-            while running:
-                collect()
+            while waiting or running:
+                for case in list(waiting):
+                    if stop_after and report.seconds() > stop_after:
+                        report.add(case, Result("skip", "--stop-after was reached"))
+                    elif fits(case, list(running.values()), jobs, machine):
+                        running[pool.submit(machine.run, case)] = case
+                    else:
+                        continue
+                    waiting.remove(case)
+                for done in wait(running, return_when=FIRST_COMPLETED).done:
+                    report.add(running.pop(done), done.result())
         finally:
             for process in list(machine.running):
                 machine.stop(process)
