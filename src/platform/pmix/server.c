@@ -94,8 +94,9 @@ static pmix_status_t register_job(int pes) {
 static void keep_server_small(void) {
     setenv("PMIX_MCA_gds", "hash", 0);    /* no shared files, and every client release has it */
     setenv("PMIX_MCA_psec", "native", 0); /* no munge daemon */
-    setenv("HWLOC_SYNTHETIC", "pu:1", 1); /* discovery would take longer than all else together */
+    /* The topology is for processors only: finding GPUs takes longer than all else together. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
+    setenv("HWLOC_COMPONENTS", "-linux:io,-linux:pci,-pci,-opencl,-cuda,-nvml,-gl,-x86", 1);
 }
 
 const char *fsh_server_start(int pes, const char *folder, int events) {
@@ -103,13 +104,15 @@ const char *fsh_server_start(int pes, const char *folder, int events) {
                                           .client_finalized = on_finalize,
                                           .abort = on_abort,
                                           .fence_nb = on_fence};
-    static pmix_info_t options[2];
+    static pmix_info_t options[3];
     event_pipe = events;
     snprintf(job.nspace, sizeof job.nspace, "oshrun.%d", (int)getpid());
     keep_server_small();
     PMIx_Info_load(&options[0], PMIX_SERVER_TMPDIR, folder, PMIX_STRING);
     PMIx_Info_load(&options[1], PMIX_SYSTEM_TMPDIR, folder, PMIX_STRING);
-    const char *failure = reason(PMIx_server_init(&module, options, 2));
+    /* A client that is given no topology discovers one in PMIx_Init, GPUs and all. */
+    PMIx_Info_load(&options[2], PMIX_SERVER_SHARE_TOPOLOGY, &(bool){true}, PMIX_BOOL);
+    const char *failure = reason(PMIx_server_init(&module, options, 3));
     return failure ? failure : reason(register_job(pes));
 }
 
