@@ -81,7 +81,8 @@ CLEANFILES += features
 features: config.h
 	$(AM_V_GEN)sed -n 's/^#define HAVE_\([A-Z]*\) 1/\1/p' config.h >$@
 
-test-programs: all $(check_PROGRAMS) $(check_DATA)
+# Not "all", which runs a second make that would race this one for the library.
+test-programs: all-am $(check_PROGRAMS) $(check_DATA)
 
 check-local: features
 	$(srcdir)/tests/run --build-dir . $(TESTS_TO_RUN)
