@@ -5,9 +5,9 @@
 #include "device/queues.h"
 #include "transport/operation.h"
 
-/* `inbox` is zeroed pinned memory. `summon` gets the draining kernel launched, by another thread.
+/* `shared` is zeroed pinned memory. `summon` gets the draining kernel launched, by another thread.
  */
-void fsh_inbox_open(struct farshmem_inbox *inbox, void (*summon)(void));
+void fsh_inbox_open(struct farshmem_inbox *shared, void (*summon)(void));
 
 /* Called from fsh_inbox_progress, in the order of posting. `data` lasts only for the call. */
 struct fsh_inbox_reply {

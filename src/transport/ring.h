@@ -7,8 +7,8 @@
 
 #include "device/queues.h"
 
-/* `ring` is zeroed pinned memory. */
-void fsh_ring_open(struct farshmem_ring *ring);
+/* `shared` is zeroed pinned memory. */
+void fsh_ring_open(struct farshmem_ring *shared);
 
 /* Passes new slots to the network and answers finished ones. Returns whether anything moved; the
  * caller sends its open batches once no more slots come. */
