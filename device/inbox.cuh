@@ -66,39 +66,53 @@ FARSHMEM_INLINE void announce_applied(uint32_t entries) {
     raw::fetch_add(&inbox()->applied, entries);
 }
 
-FARSHMEM_INLINE void apply_alone(const Parked<uint32_t> &index) {
+// `depth` vectors cross PCIe at a time.
+template <int depth> FARSHMEM_INLINE void copy_alone(uint4 *to, const uint4 *from, unsigned bytes) {
+    FARSHMEM_NO_UNROLL
+    for (; depth > 1 && bytes >= depth * 16; bytes -= depth * 16, to += depth, from += depth) {
+        uint4 held[depth];
+        FARSHMEM_UNROLL
+        for (int k = 0; k < depth; k++) held[k] = raw::load(from + k);
+        FARSHMEM_UNROLL
+        for (int k = 0; k < depth; k++) raw::store(to + k, held[k]);
+    }
+    FARSHMEM_NO_UNROLL
+    for (; bytes > 0; bytes -= 16) raw::store(to++, raw::load(from++));
+}
+
+// Returns whether it was quick.
+template <int depth> FARSHMEM_INLINE bool apply_alone(const Parked<uint32_t> &index) {
     Entry<Parked<uint64_t>> entry;
     entry.fetch(index);
     if (entry.opens_run()) fence_system(); // releases earlier runs to the acquire in a wait
-    if (!entry.is_staged()) return entry.apply(index);
-    uint4 *to = entry.to();
-    const uint4 *from = entry.from();
-    FARSHMEM_NO_UNROLL
-    for (unsigned left = entry.bytes(); left > 0; left -= 16) raw::store(to++, raw::load(from++));
+    if (!entry.is_staged()) return entry.apply(index), true;
+    copy_alone<depth>(entry.to(), entry.from(), entry.bytes());
+    return entry.bytes() < FARSHMEM_ENTRY_BYTES / 8;
 }
 
-// Applies a few entries, if the host has invited that and nobody else is at it. Never waits.
-FARSHMEM_INLINE void serve_inbox_here() {
+// Applies entries for a short while, if the host has invited that and nobody else is at it. Never
+// waits.
+template <int depth> FARSHMEM_INLINE void serve_inbox_here() {
     constexpr int most = 32;
     const uint64_t lock = load_relaxed(&counters()->inbox_lock);
     if (uint32_t(lock) != 0 ||
         raw::compare_swap(&counters()->inbox_lock, lock, lock | INBOX_HELD) != lock)
         return;
 
-    const auto first = uint32_t(lock >> 32);
-    const auto waiting = int32_t(load_acquire(&inbox()->invited) - first);
-    const Parked<uint32_t> count = waiting > 0 ? lesser(waiting, most) : 0;
-    if (count > 0) {
-        const Parked<uint32_t> end = first + count;
+    const Parked<uint32_t> first = uint32_t(lock >> 32);
+    Parked<uint32_t> next = uint32_t(lock >> 32);
+    if (const auto waiting = int32_t(load_acquire(&inbox()->invited) - first); waiting > 0) {
+        const Parked<uint32_t> end = first + lesser(waiting, most);
         load_acquire(&counters()->inbox_lock); // pairs with the last holder's announce_applied
         FARSHMEM_NO_UNROLL
-        for (Parked<uint32_t> next = first; next != end; next = next + 1) apply_alone(next);
-        announce_applied(count);
+        for (bool was_quick = true; was_quick && next != end; next = next + 1)
+            was_quick = apply_alone<depth>(next);
+        announce_applied(next - first);
     }
-    raw::fetch_add(&counters()->inbox_lock, (uint64_t{count} << 32) - INBOX_HELD);
+    raw::fetch_add(&counters()->inbox_lock, (uint64_t{next - first} << 32) - INBOX_HELD);
 }
 
-FARSHMEM_SMALL_OUTLINE void serve_inbox() { serve_inbox_here(); }
+FARSHMEM_SMALL_OUTLINE void serve_inbox() { serve_inbox_here<2>(); }
 
 // For calls that a program may repeat in a loop of its own until another PE acts.
 FARSHMEM_INLINE void poll() {

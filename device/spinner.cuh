@@ -41,7 +41,7 @@ class Spinner {
 class RingSpinner {
   public:
     __device__ void pause(const Parked<const char *> &call, const Parked<int> &pe) {
-        serve_inbox_here();
+        serve_inbox_here<1>();
         let_others_run();
         if (count_round(rounds, since)) fail_here(call, FARSHMEM_FAULT_NETWORK, int64_t{pe});
     }

@@ -14,13 +14,13 @@ enum {
     DEBTS = 8192,
     MARKS = 8192,
 
-    /* A waiting thread applies an entry, or 16 staged bytes, in a trip across PCIe. A kernel takes
-     * long to start and is quick after that. So a light backlog is left to waiting threads at
+    /* A waiting thread applies an entry, or a few staged vectors, in a trip across PCIe. A kernel
+     * takes long to start and is quick after that. So a light backlog is left to waiting threads at
      * first, and a heavy one is given to them only when the kernel does not come. */
     LIGHT_ENTRIES = 12,
     LIGHT_STAGED_BYTES = 256,
     SUMMON_AFTER_NS = 15000,
-    INVITE_AFTER_NS = 500000,
+    OVERDUE_NS = 150000,
 
     /* A kernel that is already running answers sooner than a waiting thread, and it lingers. So it
      * is also summoned for light backlogs, once a few have come in quick succession. */
@@ -56,6 +56,7 @@ static struct {
     uint64_t staging_head, staging_tail;
     uint64_t debts_made, debts_paid;
     uint64_t moved_ns; /* when the backlog began or last shrank */
+    uint64_t summoned_ns;
     uint32_t summons;
     uint64_t quick_backlogs; /* in a row */
 
@@ -232,19 +233,22 @@ bool fsh_inbox_progress(void) {
     bool is_light = inbox.posted - inbox.applied <= LIGHT_ENTRIES &&
                     inbox.staging_head - inbox.staging_tail <= LIGHT_STAGED_BYTES;
     uint64_t stalled_ns = now - inbox.moved_ns;
+    bool is_coming = inbox.summons != __atomic_load_n(&inbox.shared->drains, __ATOMIC_RELAXED);
+    /* A kernel that is merely long at work holds the lock, so the invitation does no harm. */
+    bool is_overdue = is_coming && now - inbox.summoned_ns > OVERDUE_NS;
     /* `published` goes first, so that it is never behind what waiting threads have applied. */
     show(&inbox.shared->published, inbox.published = inbox.posted);
-    if (is_light || stalled_ns > INVITE_AFTER_NS)
+    if (is_light || is_overdue)
         show(&inbox.shared->invited, inbox.posted);
     else if ((int32_t)(inbox.shared->invited - (uint32_t)inbox.applied) < 0)
         show(&inbox.shared->invited, inbox.applied); /* or it would wrap around to the front */
     if (inbox.posted == inbox.applied) return false;
 
-    bool is_coming = inbox.summons != __atomic_load_n(&inbox.shared->drains, __ATOMIC_RELAXED);
     bool is_wanted =
         !is_light || stalled_ns > SUMMON_AFTER_NS || inbox.quick_backlogs >= QUICK_BACKLOGS;
     if (is_wanted && !is_coming) {
         inbox.summons++;
+        inbox.summoned_ns = now;
         inbox.summon();
     }
     return true;
