@@ -69,6 +69,7 @@ struct __attribute__((aligned(128))) farshmem_team {
     const int32_t *list;   /* or NULL */
     int32_t start, stride; /* rank r is PE start + r * stride, or that entry of `list` */
     uint32_t scratch_bytes;
+    uint32_t finished; /* the last ticket of a call from the host */
     int32_t subtree_end, n_links;
     struct farshmem_link links[FARSHMEM_LINKS];
 };
@@ -109,6 +110,8 @@ struct farshmem_collective {
     int32_t root;
     uint32_t width; /* strided: of an element, in which the strides are counted */
     int64_t dest_stride, source_stride;
+    uint32_t
+        ticket; /* if not 0, the kernel is the last of its call, and leaves this in the record */
 };
 
 /* The largest blocks of the library's kernels: one that runs a whole call, and one of many that

@@ -4,12 +4,18 @@
 
 #if defined(__CUDACC__) || defined(FARSHMEM_EMULATED) || defined(__CUDA_RUNTIME_API_H__)
 
+#include <stdlib.h>
+
 /* The most blocks of `func` that are sure to run at once on this PE, while the other PEs that share
  * its GPU run as many. `args` is unused. Returns 0, or a cudaError_t. */
 static inline int shmemx_collective_launch_query_gridsize(const void *func, dim3 block, void **args,
                                                           size_t shared_bytes, int *gridsize) {
     int device = 0, multiprocessors = 0, blocks_each = 0;
     int sharers = shmem_team_n_pes(SHMEMX_TEAM_SAME_GPU);
+    /* Where MPS confines each PE to a part of the GPU, CUDA already counts only that part. */
+    const char *limit = getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+    long percent = limit ? strtol(limit, NULL, 10) : 100;
+    long claimed = sharers * (percent > 0 && percent < 100 ? percent : 100);
     cudaError_t status = cudaGetDevice(&device);
     (void)args;
     if (status == cudaSuccess)
@@ -17,7 +23,7 @@ static inline int shmemx_collective_launch_query_gridsize(const void *func, dim3
     if (status == cudaSuccess)
         status = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
             &blocks_each, func, (int)(block.x * block.y * block.z), shared_bytes);
-    *gridsize = blocks_each * multiprocessors / (sharers > 1 ? sharers : 1);
+    *gridsize = (int)(100L * blocks_each * multiprocessors / (claimed > 100 ? claimed : 100));
     return (int)status;
 }
 

@@ -45,9 +45,9 @@ template <class G> FARSHMEM_OUTLINE void swap_bytes(char *mine, char *theirs, si
     }
 }
 
-template <class G> FARSHMEM_INLINE void swap_flat(const Job &job) {
+template <class G> FARSHMEM_INLINE void swap_flat(const Job &job, Share share) {
     for_each_member(job, [&](int rank) {
-        const Span half = half_to_swap(job, rank);
+        const Span half = share.of(half_to_swap(job, rank));
         char *theirs = at_member(job.record->head, job.dest + job.rank() * job.bytes, rank);
         swap_bytes<G>(job.dest + rank * job.bytes + half.begin, theirs + half.begin, half.bytes);
     });
@@ -58,8 +58,9 @@ template <class G, Kind kind> FARSHMEM_INLINE void work_flat(Job &job, Share sha
     if constexpr (kind == FARSHMEM_BROADCAST) {
         broadcast_flat<G>(job, share);
     } else if constexpr (kind == FARSHMEM_ALLTOALL) {
+        if (job.dest == job.source) return swap_flat<G>(job, share);
         narrow_to(job, span);
-        job.dest == job.source ? swap_flat<G>(job) : push_to_each<G>(job);
+        push_to_each<G>(job);
     } else if constexpr (kind == FARSHMEM_ALLTOALL_STRIDED) {
         job.dest += span.begin * job.dest_stride;
         job.source += span.begin * job.source_stride;
@@ -74,7 +75,7 @@ template <class G, Kind kind> FARSHMEM_INLINE void work_flat(Job &job, Share sha
 
 template <class G, Kind kind> FARSHMEM_OUTLINE void run_flat(Job &job, Mover) {
     if constexpr (kind == FARSHMEM_COLLECT || kind == FARSHMEM_FCOLLECT) find_place<G, kind>(job);
-    if constexpr (kind != FARSHMEM_COLLECT) sync_flat<G>(job);
+    sync_flat<G>(job);
     work_flat<G, kind>(job, {0, 1}, Mover{});
     sync_flat<G>(job);
 }

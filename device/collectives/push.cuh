@@ -83,7 +83,7 @@ template <class G> FARSHMEM_INLINE void push_strided(const Job &job) {
 
 // In an all-to-all in place, two members exchange a block each, and each does half of the work.
 FARSHMEM_INLINE Span half_to_swap(const Job &job, int rank) {
-    return rank == job.rank() ? Span{} : Span{0, job.length}.part(rank < job.rank(), 2);
+    return rank == job.rank() ? Span{} : Span{0, job.bytes}.part(rank < job.rank(), 2);
 }
 
 // Where this member's block of a collect or fcollect belongs. A collect has made its tally.
@@ -105,13 +105,11 @@ template <class G> FARSHMEM_OUTLINE void move_source_to(Job &job, size_t place) 
     G::sync();
 }
 
-// Begins a collect, for which it is also a sync, or an fcollect. In place, the source lies where
-// the first member's block belongs, and must make room.
+// Begins a collect or an fcollect, before the sync that lets others write to `dest`. In place, the
+// source lies where the first member's block belongs, and must make room.
 template <class G, Kind kind> FARSHMEM_INLINE void find_place(Job &job) {
     if (kind == FARSHMEM_COLLECT) tally<G>(job, job.bytes);
-    if (job.dest != job.source) return;
-    move_source_to<G>(job, own_place<kind>(job));
-    if (kind == FARSHMEM_COLLECT) sync_members<G>(job);
+    if (job.dest == job.source) move_source_to<G>(job, own_place<kind>(job));
 }
 
 } // namespace farshmem

@@ -109,7 +109,7 @@ template <class G, Kind kind> FARSHMEM_INLINE void collect_tree(Job &job) {
         gather<G, kind>(job);
         return relay_result<G>(job, total());
     }
-    if (kind != FARSHMEM_COLLECT) sync_members<G>(job);
+    sync_members<G>(job);
     job.dest += own_place<kind>(job);
     push_to_all<G>(job);
     barrier_tree<G>(job);

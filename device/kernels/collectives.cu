@@ -27,6 +27,12 @@ __device__ Job job_of(const farshmem_collective &c, const farshmem_call_name &na
     return {{name.text, record_of(name.text, c.team)}, c, c.bytes};
 }
 
+// Tells a host that destroys the team that this call is over.
+__device__ void hand_in_ticket(const farshmem_collective &c, const farshmem_call_name &name) {
+    if (c.ticket && Block::rank() == 0)
+        store_relaxed(&record_of(name.text, c.team)->finished, c.ticket);
+}
+
 template <Kind kind> struct KindTag { static constexpr Kind value = kind; };
 
 // Calls run(tag), for the tag of the one among `kinds` that is `kind`.
@@ -51,20 +57,23 @@ template <class Run> __device__ void with_computing_kind(unsigned kind, Run run)
         name(const __grid_constant__ farshmem_collective c,                                        \
              const __grid_constant__ farshmem_call_name call)
 
-// A sync or a barrier; or, for a collect, the sync that tallies the lengths.
+// A sync or a barrier; for a collect, it first tallies the lengths.
 KERNEL(farshmem_sync_team, 32, 1) {
     await_earlier_kernels();
-    if (c.kind != FARSHMEM_COLLECT)
-        return synchronize<Warp>(call.text, c.team, c.kind == FARSHMEM_BARRIER);
-    const Job job = job_of(c, call);
-    check_team(job.call, job.record->head, c.team);
-    tally<Warp>(job, c.bytes);
+    if (c.kind == FARSHMEM_COLLECT) {
+        const Job job = job_of(c, call);
+        check_team(job.call, job.record->head, c.team);
+        tally<Warp>(job, c.bytes);
+    }
+    synchronize<Warp>(call.text, c.team, c.kind == FARSHMEM_BARRIER);
+    hand_in_ticket(c, call);
 }
 
 // A whole collective, in one block.
 KERNEL(farshmem_move, FARSHMEM_WHOLE_THREADS, 1) {
     await_earlier_kernels();
     with_moving_kind(c.kind, [&](auto kind) { run_collective<Block, kind.value>(call.text, c); });
+    hand_in_ticket(c, call);
 }
 
 KERNEL(farshmem_reduce, FARSHMEM_WHOLE_THREADS, 1) {
@@ -72,6 +81,7 @@ KERNEL(farshmem_reduce, FARSHMEM_WHOLE_THREADS, 1) {
     with_computing_kind(c.kind, [&](auto kind) {
         run_collective<Block, kind.value>(call.text, c, AnyReducer{c.type, c.op});
     });
+    hand_in_ticket(c, call);
 }
 
 // The middle of a flat team's large collective, on a grid of any size.

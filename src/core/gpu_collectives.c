@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "core/gpu_team.h"
 #include "platform/cuda/kernel.h"
+#include "transport/gpu_access.h"
 
 enum {
     WARP = 32,
@@ -101,7 +102,9 @@ static void launch_grid(struct order *order) {
     if (is_displaced && request->kind == FARSHMEM_REDUCE_SCATTER) request->dest = own_block;
 
     size_t share = computes(order) ? REDUCE_SHARE_BYTES : MOVE_SHARE_BYTES;
-    launch_sync(*order, request->kind == FARSHMEM_COLLECT ? FARSHMEM_COLLECT : FARSHMEM_SYNC);
+    struct order opening = *order;
+    opening.request.ticket = 0;
+    launch_sync(opening, request->kind == FARSHMEM_COLLECT ? FARSHMEM_COLLECT : FARSHMEM_SYNC);
     launch(order, computes(order) ? kernels.reduce_share : kernels.move_share,
            parts_of(own_span(order), share, MOST_BLOCKS), FARSHMEM_SHARE_THREADS);
     launch_sync(*order, FARSHMEM_SYNC);
@@ -122,16 +125,21 @@ static struct fsh_gpu_team *gpu_side_of(const char *call, struct fsh_team *team)
 
 void fsh_gpu_collective_enqueue(const char *call, struct fsh_team *team,
                                 struct farshmem_collective request, fsh_stream stream) {
-    struct order order = {call, &gpu_side_of(call, team)->record.head, request, stream};
+    struct fsh_gpu_team *gpu = gpu_side_of(call, team);
+    struct order order = {call, &gpu->record.head, request, stream};
     order.request.team = order.team->handle;
     if (computes(&order) && request.type == FARSHMEM_LONG_DOUBLE)
         fsh_fatal(call, "a GPU has no long double arithmetic; use double, or the host heap");
+    bool is_sync = request.kind <= FARSHMEM_BARRIER;
+    if (request.bytes == 0 && !is_sync && request.kind != FARSHMEM_COLLECT) return;
+    if (!fsh_cuda_stream_is_capturing(call, stream))
+        order.request.ticket = gpu->last_ticket = gpu->last_ticket % UINT32_MAX + 1;
 
-    if (request.kind <= FARSHMEM_BARRIER)
+    if (is_sync)
         launch_sync(order, request.kind);
     else if (suits_a_grid(&order))
         launch_grid(&order);
-    else if (request.bytes > 0 || request.kind == FARSHMEM_COLLECT)
+    else
         launch_whole(&order);
 }
 
@@ -140,6 +148,7 @@ void fsh_gpu_collective_run(const char *call, struct fsh_team *team,
                             struct farshmem_collective request) {
     struct fsh_gpu_team *gpu = gpu_side_of(call, team);
     if (!gpu->stream) gpu->stream = fsh_cuda_stream_create(call);
+    fsh_gpu_quiet(call); /* the host may have just put to its own source */
     fsh_gpu_collective_enqueue(call, team, request, gpu->stream);
     fsh_cuda_stream_wait(call, gpu->stream);
 }

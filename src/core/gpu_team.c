@@ -5,6 +5,7 @@
 
 #include "base/job.h"
 #include "base/report.h"
+#include "base/waiting.h"
 #include "core/gpu_collectives.h"
 #include "core/gpu_routes.h"
 #include "core/gpu_tree.h"
@@ -86,7 +87,7 @@ void fsh_gpu_team_create(const char *call, struct fsh_team *team) {
     if (team->slot >= FARSHMEM_TEAM_SLOTS) return;
     struct fsh_gpu_team *made = aligned_alloc(_Alignof(struct fsh_gpu_team), sizeof *made);
     if (!made) fsh_fatal(call, "out of host memory for a team's description");
-    made->stream = NULL;
+    *made = (struct fsh_gpu_team){0};
 
     pthread_mutex_lock(&teams.lock);
     describe(call, team, &made->record);
@@ -103,10 +104,31 @@ static void forget(struct fsh_team *team) {
     team->on_gpu = NULL;
 }
 
+static uint32_t finished_ticket(const char *call, const struct fsh_team *team) {
+    uint32_t ticket = 0;
+    pthread_mutex_lock(&teams.lock);
+    fsh_cuda_copy(call, &ticket, &area()->records[team->slot].finished, sizeof ticket,
+                  teams.stream);
+    fsh_cuda_stream_wait(call, teams.stream);
+    pthread_mutex_unlock(&teams.lock);
+    return ticket;
+}
+
+/* The streams themselves may be gone by now, so the kernels say how far they have come. */
+static void await_calls_in_streams(const char *call, const struct fsh_team *team) {
+    uint32_t last = team->on_gpu->last_ticket;
+    struct fsh_waiter waiter = {0};
+    while (last != 0 && finished_ticket(call, team) != last)
+        if (fsh_pause(&waiter))
+            fsh_fatal(call, "timed out waiting for team %d's last collective on a stream",
+                      team->handle);
+}
+
 /* A collective returns only once all that was sent to this member has arrived, so nothing can land
  * after the clearing. */
 void fsh_gpu_team_destroy(const char *call, struct fsh_team *team) {
     const struct farshmem_team *record = &team->on_gpu->record;
+    await_calls_in_streams(call, team);
     pthread_mutex_lock(&teams.lock);
     fsh_cuda_zero(call, &area()->records[team->slot], sizeof *record, teams.stream);
     fsh_cuda_zero(call, area()->signals[team->slot], sizeof area()->signals[0], teams.stream);

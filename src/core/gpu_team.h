@@ -7,6 +7,7 @@
 
 struct fsh_gpu_team {
     struct farshmem_team record; /* as first written: its counters stay zero here */
+    uint32_t last_ticket;        /* of the calls in streams; a graph's have none */
     fsh_stream stream;           /* for the host's collectives; made at the first */
 };
 

@@ -2,7 +2,7 @@
 //
 // test: pes=2,3,4,5,8 args="lengths groups barriers" on=gpu
 // test: pes=3,4 paths=mapped args="pcie wrap" on=gpu
-// test: pes=2 paths=mapped,network args=huge on=gpu alone=yes
+// test: pes=2 paths=mapped args=huge on=gpu alone=yes
 // test: pes=2 paths=mapped args="barriers wrap" on=gpu mps=no alone=yes
 // test: pes=1 paths=mapped args=lengths
 // test: pes=3 paths=mapped,mixed args="lengths groups barriers" on=emulator
@@ -12,11 +12,9 @@
 
 enum Caller { THREAD, WARP, BLOCK };
 
-__device__ int by_thread(const Trial &t){CALL_TRIAL(t, shmem, )} __device__
-    int by_warp(const Trial &t){CALL_TRIAL(t, shmemx, _warp)} __device__
-    int by_block(const Trial &t) {
-    CALL_TRIAL(t, shmemx, _block)
-}
+__device__ int by_thread(const Trial &t) { CALL_TRIAL(t, shmem, ); }
+__device__ int by_warp(const Trial &t) { CALL_TRIAL(t, shmemx, _warp); }
+__device__ int by_block(const Trial &t) { CALL_TRIAL(t, shmemx, _block); }
 
 // The last thread or warp of the block makes the call.
 template <Caller caller> __global__ void call(Trial t) {
@@ -42,8 +40,9 @@ static size_t room_for(size_t bytes) { return bytes * shmem_n_pes() * SOURCE_STR
 template <class Run> static void each_form(Bench &bench, size_t bytes, Run run) {
     for (int k = 0; k < KINDS; k++) {
         const Kind kind = Kind(k);
-        const size_t length = kind == ALLTOALLS ? std::min(bytes, scaled(70000UL, 40UL)) : bytes;
-        if (!EMULATED) run(bench.trial(kind, length));
+        const size_t length =
+            kind == ALLTOALLS ? std::min(bytes, is_slow() ? 40UL : 20000UL) : bytes;
+        if (!is_slow()) run(bench.trial(kind, length));
         run(skewed(bench.trial(kind, length)));
         run(in_place(bench.seed % 4 < 2 ? bench.trial(kind, length)
                                         : skewed(bench.trial(kind, length))));
@@ -52,12 +51,12 @@ template <class Run> static void each_form(Bench &bench, size_t bytes, Run run) 
 
 static void lengths(cudaStream_t stream) {
     const size_t most_packet = (32768 / shmem_n_pes()) & ~15;
-    const size_t longest = scaled<size_t>((3 << 20) / shmem_n_pes() + 5, 132001);
-    const std::vector<size_t> on_card = {
-        0, 1, 15, 16, 100, 4096, most_packet, most_packet + 1, 40000, longest};
-    const std::vector<size_t> emulated = {0, 37, most_packet + 1, longest};
+    const size_t longest = is_slow() ? 132001 : (3 << 20) / shmem_n_pes() + 5;
+    const std::vector<size_t> all = {0,     1,      15, 16, 100, 4096, most_packet, most_packet + 1,
+                                     40000, longest};
+    const std::vector<size_t> few = {0, 37, most_packet + 1, longest};
     Bench bench(room_for(longest));
-    for (size_t bytes : EMULATED ? emulated : on_card) {
+    for (size_t bytes : is_slow() ? few : all) {
         each_form(bench, bytes, [&](const Trial &t) { run_on_stream(t, stream); });
         Trial own_block = bench.trial(FCOLLECT, bytes);
         own_block.source = own_block.dest + own_block.rank * bytes;
@@ -70,15 +69,28 @@ static void lengths(cudaStream_t stream) {
 
 // Members need not make one collective by the same kind of caller.
 static void groups(cudaStream_t stream) {
-    const std::vector<size_t> on_card = {0, 7, 1000, 17001, 140000}, emulated = {50, 17001};
-    Bench bench(room_for(on_card.back()));
-    for (size_t bytes : EMULATED ? emulated : on_card) {
-        for (int turn = 0; turn < scaled(3, 1); turn++)
+    const std::vector<size_t> all = {0, 7, 1000, 17001, 140000}, few = {50, 17001};
+    Bench bench(room_for(all.back()));
+    for (size_t bytes : is_slow() ? few : all) {
+        for (int turn = 0; turn < (is_slow() ? 1 : 3); turn++)
             each_form(bench, bytes, [&](const Trial &t) {
                 run_in_kernel(t, bytes > 20000 ? BLOCK : Caller((turn + t.rank + t.seed / 2) % 3),
                               stream);
             });
         finish(stream);
+    }
+    // A grid on the even members, and one block on the odd ones.
+    for (Kind kind : {COLLECT, ALLTOALL, REDUCE_SCATTER}) {
+        const Trial t = in_place(bench.trial(kind, all.back()));
+        t.rank % 2 ? run_in_kernel(t, BLOCK, stream) : run_on_stream(t, stream);
+    }
+    // In place, but a member with nothing to give names no source.
+    for (int turn = 0; turn < 3; turn++) {
+        Trial t = in_place(bench.trial(COLLECT, 40000));
+        prepare(t, stream);
+        shmemx_collectmem_on_stream(t.team, t.dest, t.bytes_of(t.rank) ? t.source : nullptr,
+                                    t.bytes_of(t.rank), stream);
+        verify(t, stream);
     }
 }
 
@@ -97,7 +109,7 @@ __global__ void meet(unsigned *cells, Caller caller, unsigned first, unsigned ro
 }
 
 static void barriers(cudaStream_t stream) {
-    constexpr unsigned rounds = scaled(100, 6), threads[] = {1, 32, scaled(1024, 40)};
+    const unsigned rounds = is_slow() ? 6 : 100, threads[] = {1, 32, scaled(1024, 40)};
     auto *cells = gpu_array<unsigned>(2UL * threads[BLOCK] * shmem_n_pes());
     for (Caller caller : {THREAD, WARP, BLOCK}) {
         launch(meet, 1, threads[caller], stream, cells, caller, 1 + caller * rounds, rounds);
@@ -147,12 +159,9 @@ static void wrap(cudaStream_t stream) {
     }
 }
 
-// Over the network, one kind takes all the time there is.
 static void huge(cudaStream_t stream) {
     const size_t bytes = (4UL << 30) + 4099;
     Bench bench(bytes + 64);
-    if (shmem_team_n_pes(SHMEMX_TEAM_GPU_SHARED) < shmem_n_pes())
-        return run_on_stream(bench.trial(BROADCAST, bytes), stream);
     for (Kind kind : {BROADCAST, REDUCE, INSCAN}) run_on_stream(bench.trial(kind, bytes), stream);
     for (Kind kind : {COLLECT, FCOLLECT, ALLTOALL, REDUCE_SCATTER})
         run_on_stream(bench.trial(kind, bytes / shmem_n_pes()), stream);

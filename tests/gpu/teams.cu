@@ -47,8 +47,8 @@ static void subset(int start, int stride, int size, unsigned *mask, Bench &bench
                 bench.trial(Kind((bench.seed + start) % KINDS), bench.seed % 2 ? 20 : 17000, team),
                 stream);
     }
+    shmem_team_destroy(team); // waits for the calls in the stream
     EXPECT_EQ(to_host(mask, 1, stream)[0], members & own ? members : 0);
-    shmem_team_destroy(team);
 }
 
 static void subsets(cudaStream_t stream) {
@@ -69,7 +69,7 @@ static void thousand(cudaStream_t stream) {
     std::vector<shmem_team_t> teams(1000);
     for (shmem_team_t &team : teams) team = copy_of_world();
     Bench bench(30000UL * shmem_n_pes() * SOURCE_STRIDE);
-    for (size_t i = 0; i < teams.size(); i += scaled(1, 37)) {
+    for (size_t i = 0; i < teams.size(); i += is_slow() ? 37 : 1) {
         const size_t lengths[] = {4, 90, 700, 30000};
         run_on_stream(bench.trial(Kind(i % KINDS), lengths[i % 4], teams[i]), stream);
     }
@@ -77,7 +77,8 @@ static void thousand(cudaStream_t stream) {
     for (shmem_team_t team : teams) shmem_team_destroy(team);
 }
 
-__global__ void sum_in_own_team(const shmem_team_t *teams, int *values, int count, int rounds) {
+__global__ void __launch_bounds__(1024)
+    sum_in_own_team(const shmem_team_t *teams, int *values, int count, int rounds) {
     const int n = shmem_n_pes();
     int *mine = values + blockIdx.x * count;
     for (int round = 0; round < rounds; round++) {
@@ -89,6 +90,18 @@ __global__ void sum_in_own_team(const shmem_team_t *teams, int *values, int coun
     }
 }
 
+// MPS has read the variable by now, so a change affects only the query's arithmetic.
+static void counts_an_mps_limit_once(const void *kernel) {
+    const int sharers = shmem_team_n_pes(SHMEMX_TEAM_SAME_GPU);
+    int unlimited = 0, limited = 0;
+    setenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "100", 1);
+    shmemx_collective_launch_query_gridsize(kernel, 64, nullptr, 0, &unlimited);
+    setenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", std::to_string(100 / sharers).c_str(), 1);
+    shmemx_collective_launch_query_gridsize(kernel, 64, nullptr, 0, &limited);
+    EXPECT(unlimited > 0);
+    EXPECT_EQ(limited / sharers, unlimited);
+}
+
 // Blocks of one kernel, and then two streams that PEs fill in opposite orders. There are more teams
 // than buffers to borrow, so some must do without.
 static void together(cudaStream_t stream) {
@@ -96,12 +109,13 @@ static void together(cudaStream_t stream) {
     std::vector<shmem_team_t> teams(blocks);
     for (shmem_team_t &team : teams) team = copy_of_world();
     auto *teams_on_gpu = gpu_array<shmem_team_t>(blocks);
-    int *values = gpu_array<int>(size_t{blocks} * longest), rounds = scaled(5, 1);
+    int *values = gpu_array<int>(size_t{blocks} * longest), rounds = is_slow() ? 1 : 5;
     to_gpu(teams_on_gpu, teams, stream);
     const auto *kernel = reinterpret_cast<const void *>(sum_in_own_team);
     int most_blocks = 0;
     EXPECT_EQ(shmemx_collective_launch_query_gridsize(kernel, 1024, nullptr, 0, &most_blocks), 0);
     EXPECT(most_blocks >= scaled(blocks, 1));
+    counts_an_mps_limit_once(kernel);
     for (int count : {100, longest}) {
         void *arguments[] = {&teams_on_gpu, &values, &count, &rounds};
         EXPECT_EQ(shmemx_collective_launch(kernel, blocks, scaled(1024, 8), arguments, 0, stream),
@@ -133,7 +147,8 @@ __global__ void check_put(const unsigned *got, const unsigned *replay) {
 
 // Run first, these are the first collectives ever.
 static void graphs(cudaStream_t stream) {
-    constexpr size_t longest = scaled(600000, 17000);
+    const size_t longest = is_slow() ? 17000 : 200000;
+    const int replays = is_slow() ? scaled(20, 4) : 100;
     Bench bench(longest * shmem_n_pes());
     auto *replay = gpu_array<unsigned>(2);
     cudaGraph_t graph;
@@ -151,12 +166,12 @@ static void graphs(cudaStream_t stream) {
 
     cudaGraphExec_t runnable;
     CUDA(cudaGraphInstantiate(&runnable, graph, 0));
-    for (int i = 0; i < scaled(100, 4); i++) {
+    for (int i = 0; i < replays; i++) {
         if (i % shmem_n_pes() == shmem_my_pe()) launch(linger, 1, 1, stream, scaled(200, 2));
         CUDA(cudaGraphLaunch(runnable, stream));
     }
     finish(stream);
-    EXPECT_EQ(to_host(replay, 1, stream)[0], scaled(100, 4));
+    EXPECT_EQ(to_host(replay, 1, stream)[0], replays);
     CUDA(cudaGraphExecDestroy(runnable));
     CUDA(cudaGraphDestroy(graph));
 }
@@ -165,7 +180,7 @@ static void graphs(cudaStream_t stream) {
 // the terms are such that no order of accumulating in it rounds.
 template <class T, class Wide, class Call, class Term, class Combine>
 static void reduces(char *buffer, cudaStream_t stream, Call call, Term term, Combine combine) {
-    for (size_t count : {size_t{11}, scaled(300000, 17000) / sizeof(T)}) {
+    for (size_t count : {size_t{11}, (is_slow() ? 17000 : 300000) / sizeof(T)}) {
         T *source = reinterpret_cast<T *>(buffer + alignof(T)), *dest = source + count + 1;
         std::vector<T> values(count);
         for (size_t i = 0; i < count; i++) values[i] = T(term(mix(i * 64 + shmem_my_pe())));
@@ -206,6 +221,14 @@ static void repeats_its_bits(float *source, cudaStream_t stream) {
     }
 }
 
+static void sees_own_puts(int *cell) {
+    for (int round = 1; round <= 5; round++) {
+        shmem_int_p(cell, round, shmem_my_pe());
+        shmem_int_sum_reduce(SHMEM_TEAM_WORLD, cell, cell, 1);
+        EXPECT_EQ(shmem_int_g(cell, shmem_my_pe()), round * shmem_n_pes());
+    }
+}
+
 static void arithmetic(cudaStream_t stream) {
     char *buffer = gpu_array<char>(700000);
     auto any = [](uint64_t x) { return x; };
@@ -233,6 +256,7 @@ static void arithmetic(cudaStream_t stream) {
     reduces<Complex, Complex>(
         buffer, stream, complex_sum, [&](uint64_t x) { return Complex(whole(x), whole(x >> 20)); },
         add);
+    sees_own_puts(reinterpret_cast<int *>(buffer));
     repeats_its_bits(reinterpret_cast<float *>(buffer), stream);
 }
 

@@ -157,20 +157,27 @@ inline dim3 blocks_for(const Trial &t) {
         CALL_CASE(INSCAN, prefix##_uchar_sum_inscan##suffix, t, ##__VA_ARGS__);                    \
         CALL_CASE(EXSCAN, prefix##_uchar_sum_exscan##suffix, t, ##__VA_ARGS__);                    \
     default:                                                                                       \
-        return -1;                                                                                 \
-    }
+        break;                                                                                     \
+    }                                                                                              \
+    return -1
 #define CALL_CASE(kind, function, t, ...)                                                          \
     case kind:                                                                                     \
         return function((t).team, (t).dest, (t).source, (t).bytes, ##__VA_ARGS__)
 
 inline int on_stream(const Trial &t, cudaStream_t stream) {
-    CALL_TRIAL(t, shmemx, _on_stream, stream)
+    CALL_TRIAL(t, shmemx, _on_stream, stream);
 }
 
 [[maybe_unused]] static void run_on_stream(const Trial &t, cudaStream_t stream) {
     prepare(t, stream);
     EXPECT_EQ(on_stream(t, stream), 0);
     verify(t, stream);
+}
+
+// Whether a test must make do with little: in the emulator, or with many PEs on the network.
+inline bool is_slow() {
+    return EMULATED ||
+           (shmem_n_pes() > 3 && shmem_team_n_pes(SHMEMX_TEAM_GPU_SHARED) < shmem_n_pes());
 }
 
 // Two buffers on the GPU heap, and the count of the trials made on them.
