@@ -101,7 +101,7 @@ def run_pe(me: int, n_pes: int, unique_id: bytes) -> None:
 
 def main(n_pes: int) -> int:
     if not find_spec("cupy"):
-        print("skipped: this example needs CuPy")
+        print("this example needs CuPy")
         return 77
 
     # With mpi4py or torch.distributed, one rank makes the id and broadcasts these bytes.

@@ -60,6 +60,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaSetDevice(int device) { return record(choose_device(device)); }
+cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
 cudaError_t cudaGetDevice(int *device) { return record(give(device, current_device())); }
 cudaError_t cudaDeviceSynchronize() { return drive(cuCtxSynchronize); }
 

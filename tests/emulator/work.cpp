@@ -125,7 +125,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
                         void **arguments, void **) {
     Binder binder = binder_of(kernel);
     if (!binder) return CUDA_ERROR_INVALID_HANDLE;
-    return launch({{grid_x, grid_y, grid_z}, {x, y, z}, shared_bytes, stream}, binder(arguments));
+    return launch({{grid_x, grid_y, grid_z}, {x, y, z}, shared_bytes, stream},
+                  binder(kernel, arguments));
 }
 
 // Kernels here never overlap, which every launch attribute allows.

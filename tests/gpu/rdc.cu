@@ -7,7 +7,9 @@ extern "C" __device__ void send_number(int *cell, int number);
 
 __global__ void call_other_file(int *cell, int number) {
     send_number(cell, number);
-    shmem_quiet();
+    cell[1] = number;
+    shmem_barrier_all();
+    shmem_int_sum_reduce(SHMEM_TEAM_WORLD, cell + 1, cell + 1, 1);
 }
 
 // These are only weighed. A linked kernel has the registers of the hungriest function that it

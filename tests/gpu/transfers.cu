@@ -174,10 +174,11 @@ struct Layout {
     }
 };
 
-// Every length up to 300, with every pair of offsets. The emulator takes a sample.
+// Every length up to 300, with every pair of offsets. The network and the emulator take a sample.
 void tails(cudaStream_t stream) {
+    const size_t step = are_all_mapped() ? scaled(1, 173) : scaled(7, 1747);
     Layout layout;
-    for (size_t i = 0; i < size_t{301} * 16 * 16; i += scaled(1, are_all_mapped() ? 173 : 1747))
+    for (size_t i = 0; i < size_t{301} * 16 * 16; i += step)
         layout.add(i % 16, i / 16 % 16, i / 256);
     layout.run(stream, [](const Moves &moves) {
         for (Call call : {PUT, GET})
@@ -224,7 +225,7 @@ void in_wide_arrays(const std::vector<Move> &list, cudaStream_t stream, Check ch
     auto *target = static_cast<unsigned char *>(shmemx_gpu_malloc(4 * GiB + 2 * MiB));
     auto *source = static_cast<unsigned char *>(shmemx_gpu_malloc(4 * GiB + 2 * MiB));
     if (!target || !source) {
-        puts("skipped: needs 8 GiB of GPU memory for each PE");
+        puts("needs 8 GiB of GPU memory for each PE");
         shmem_global_exit(EXIT_SKIP);
     }
     check(Moves(target, source, list, stream));

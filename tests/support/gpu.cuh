@@ -137,10 +137,12 @@ template <class T> T *gpu_array(size_t count) {
 // Skips the test where there is no GPU, and gives every wait in the library a deadline.
 inline void require_gpu() {
     int devices = 0;
-    if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
-        puts("skipped: no GPU");
+    const cudaError_t counting_gpus = cudaGetDeviceCount(&devices);
+    if (counting_gpus == cudaErrorNoDevice || counting_gpus == cudaErrorInsufficientDriver) {
+        puts("no GPU");
         exit(EXIT_SKIP);
     }
+    CUDA(counting_gpus);
     setenv("FARSHMEM_TIMEOUT", scaled("10", "60"), 0);
 }
 
@@ -154,7 +156,9 @@ inline cudaStream_t new_stream() {
 inline cudaStream_t start_gpu_test() {
     require_gpu();
     shmem_init();
-    shmemx_gpu_start();
+    EXPECT_EQ(shmemx_gpu_start(), 0);
+    // Tests run side by side, and a host that spins takes a core from a progress thread.
+    CUDA(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
     return new_stream();
 }
 

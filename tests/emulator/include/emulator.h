@@ -39,7 +39,7 @@ auto launcher(Kernel kernel, dim3 grid, dim3 block, size_t shared_bytes = 0,
 }
 
 // Copies a kernel's arguments from the array that cuLaunchKernel takes.
-using Binder = Body (*)(void **);
+using Binder = Body (*)(void *kernel, void **arguments);
 
 template <class... Parameters, size_t... I>
 Body bind_each(void (*kernel)(Parameters...), [[maybe_unused]] void **arguments,
@@ -49,16 +49,19 @@ Body bind_each(void (*kernel)(Parameters...), [[maybe_unused]] void **arguments,
     }(*static_cast<Parameters *>(arguments[I])...);
 }
 
-template <class... Parameters> Body bind_all(void (*kernel)(Parameters...), void **arguments) {
-    return bind_each(kernel, arguments, std::index_sequence_for<Parameters...>());
+template <class... Parameters> Body bind_all(void *kernel, void **arguments) {
+    return bind_each(reinterpret_cast<void (*)(Parameters...)>(kernel), arguments,
+                     std::index_sequence_for<Parameters...>());
 }
 
 bool add_kernel(const void *address, Binder binder);
 
+template <class... Parameters> bool add_kernel(void (*kernel)(Parameters...)) {
+    return add_kernel(reinterpret_cast<const void *>(kernel), bind_all<Parameters...>);
+}
+
 // Each kernel mentions this, so that the driver can launch it knowing only its address.
-template <auto kernel>
-const bool is_known = add_kernel(reinterpret_cast<const void *>(kernel),
-                                 [](void **arguments) { return bind_all(kernel, arguments); });
+template <auto kernel> const bool is_known = add_kernel(kernel);
 
 // Lets the driver find a variable in constant memory by its name.
 bool add_variable(void *address, size_t bytes, const char *name);

@@ -11,7 +11,9 @@ extern "C" __device__ void send_number(int *cell, int number) {
 
 extern "C" __global__ void pass_on(int *cell, int number) {
     send_number(cell, number);
+    cell[1] = number;
     shmem_barrier_all();
+    shmem_int_sum_reduce(SHMEM_TEAM_WORLD, cell + 1, cell + 1, 1);
 }
 
 #if !defined(__CUDACC_RTC__) && !defined(FARSHMEM_DRIVER_MODULE)
