@@ -140,6 +140,20 @@ FARSHMEM_INLINE void copy_end_bytes(char *to, const char *from, size_t bytes, un
     }
 }
 
+// A short copy is a matter of latency, so it is spread over all the threads, with no loop.
+template <class G, Source source, class W>
+FARSHMEM_INLINE bool copy_if_short(char *to, const char *from, size_t bytes) {
+    const unsigned row = sizeof(W) * G::size(), first = sizeof(W) * G::rank(), second = first + row;
+    if (bytes > 2 * row || misalignment(to, from, bytes) % sizeof(W)) return false;
+    const auto length = unsigned(bytes);
+    W held[2] = {};
+    if (first < length) held[0] = read<source>(reinterpret_cast<const W *>(from + first));
+    if (second < length) held[1] = read<source>(reinterpret_cast<const W *>(from + second));
+    if (first < length) *reinterpret_cast<W *>(to + first) = held[0];
+    if (second < length) *reinterpret_cast<W *>(to + second) = held[1];
+    return true;
+}
+
 // Each thread of the group copies its share, and the caller synchronises the group. The ends are
 // peeled until the rest can be stored as vectors, with no load outside the source. A lean copy
 // leaves registers to its callers: it has half as much in flight, and may move its ends as bytes.
@@ -148,6 +162,9 @@ FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
     constexpr int vectors = is_lean ? VECTORS_IN_FLIGHT / 2 : VECTORS_IN_FLIGHT;
     auto *to = static_cast<char *>(dest);
     const auto *from = static_cast<const char *>(origin);
+    if (!ends_are_bytes && (copy_if_short<G, source, uint4>(to, from, bytes) ||
+                            copy_if_short<G, source, uint64_t>(to, from, bytes)))
+        return;
     if (FARSHMEM_UNLIKELY(misalignment(to, from, bytes))) {
         unsigned head = -reinterpret_cast<uintptr_t>(to) % 16;
         const unsigned skew = reinterpret_cast<uintptr_t>(from + head) % 16;
@@ -166,12 +183,7 @@ FARSHMEM_INLINE void copy_here(void *dest, const void *origin, size_t bytes) {
                    is_lean ? STRADDLES_IN_FLIGHT / 2
                            : STRADDLES_IN_FLIGHT > (to, from, bytes, skew);
     }
-    if (is_lean || bytes > 16 * G::size())
-        return copy_words<G, source, uint4, vectors>(to, from, bytes);
-    // A short copy is a matter of latency: one vector a thread, and no loop.
-    if (const unsigned at = 16 * G::rank(); at < bytes)
-        *reinterpret_cast<uint4 *>(to + at) =
-            read<source>(reinterpret_cast<const uint4 *>(from + at));
+    copy_words<G, source, uint4, vectors>(to, from, bytes);
 }
 
 // Out of line, so that its invariants do not pile up in the registers of a caller's loop.

@@ -44,7 +44,11 @@ struct Posting {
     __device__ __forceinline__ void reserve(unsigned slots, unsigned bytes) {
         const uint64_t units = (bytes + FARSHMEM_UNIT_BYTES - 1) / FARSHMEM_UNIT_BYTES;
         const Parked<uint64_t> amount = units << 32 | slots;
-        position = raw::fetch_add(&counters()->ring_reserved, uint64_t{amount});
+        // There is usually room, so the first look at that does not wait for the atomic.
+        const uint64_t start = raw::fetch_add(&counters()->ring_reserved, uint64_t{amount});
+        const uint64_t freed_then = load_acquire(&counters()->ring_freed);
+        position = start;
+        if (has_room(start + amount, freed_then)) return;
         for (RingSpinner spinner;; spinner.pause(call, pe)) {
             const uint64_t freed = load_acquire(&counters()->ring_freed);
             if (has_room(position + amount, freed)) return;
