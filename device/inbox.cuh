@@ -59,11 +59,11 @@ template <class Cell> class Entry {
     Cell offset, header, first, second;
 };
 
-// For the holder of the lock, which must add the same to the lock's count. An add, because those of
-// successive holders may then reach the host in any order.
-FARSHMEM_INLINE void announce_applied(uint32_t entries) {
-    fence_system(); // releases the entries' effects to the host, and to the next holder
-    raw::fetch_add(&inbox()->applied, entries);
+// For the holder of the lock, which must fence again before it unlocks: the next holder's count may
+// not reach the host first. (PCIe has no system-wide atomics that could add it instead.)
+FARSHMEM_INLINE void announce_applied(uint32_t count) {
+    fence_system(); // releases the entries' effects to the host's load of `applied`
+    store_relaxed(&inbox()->applied, count);
 }
 
 // `depth` vectors cross PCIe at a time.
@@ -103,11 +103,12 @@ template <int depth> FARSHMEM_INLINE void serve_inbox_here() {
     Parked<uint32_t> next = uint32_t(lock >> 32);
     if (const auto waiting = int32_t(load_acquire(&inbox()->invited) - first); waiting > 0) {
         const Parked<uint32_t> end = first + lesser(waiting, most);
-        load_acquire(&counters()->inbox_lock); // pairs with the last holder's announce_applied
+        load_acquire(&counters()->inbox_lock); // pairs with the last holder's fence
         FARSHMEM_NO_UNROLL
         for (bool was_quick = true; was_quick && next != end; next = next + 1)
             was_quick = apply_alone<depth>(next);
-        announce_applied(next - first);
+        announce_applied(next);
+        fence_system(); // releases the entries' effects and the count to the next holder
     }
     raw::fetch_add(&counters()->inbox_lock, (uint64_t{next - first} << 32) - INBOX_HELD);
 }

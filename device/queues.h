@@ -98,7 +98,7 @@ struct farshmem_inbox {
     uint32_t published; /* entries that the draining kernel may apply */
     uint32_t invited;   /* entries that a thread waiting in the library should apply */
     uint32_t pad0[30];
-    uint32_t applied, pad1[31]; /* from the GPU, whose adds are atomic among themselves */
+    uint32_t applied, pad1[31]; /* from the GPU */
     uint32_t drains, pad2[31];  /* from the GPU: how many draining kernels have ended */
     struct farshmem_entry entries[FARSHMEM_INBOX_ENTRIES];
     unsigned char staging[FARSHMEM_STAGING_BYTES];

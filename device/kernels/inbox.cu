@@ -16,14 +16,15 @@ constexpr uint64_t LIFE_NS = 1'000'000;
 __device__ uint32_t take_lock() {
     raw::fetch_or(&counters()->inbox_lock, uint64_t{INBOX_WANTED});
     for (;; let_others_run()) {
-        const uint64_t lock = load_acquire(&counters()->inbox_lock); // pairs with announce_applied
+        // Pairs with the last holder's fence.
+        const uint64_t lock = load_acquire(&counters()->inbox_lock);
         if (!(lock & INBOX_HELD)) return uint32_t(lock >> 32);
     }
 }
 
 __device__ void leave(uint32_t applied) {
-    store_relaxed(&counters()->inbox_lock, uint64_t{applied} << 32);
-    raw::fetch_add(&inbox()->drains, 1U);
+    store_release(&counters()->inbox_lock, uint64_t{applied} << 32); // to the next holder
+    store_relaxed(&inbox()->drains, load_relaxed(&inbox()->drains) + 1);
 }
 
 // How many entries to apply next; none when it is time to leave.
@@ -82,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) farshmem_drain_inbox() {
         Block::sync();
         if (count == 0) break;
         apply_entries(next, count);
-        if (leads) announce_applied(count), next += count;
+        if (leads) announce_applied(next += count);
     }
     if (leads) leave(next);
 }

@@ -33,7 +33,7 @@ proctype waiter() {
        :: next < last -> apply(next); next++
        :: else -> break
        od;
-       applied = applied + next - next_entry;
+       applied = next;
        atomic { next_entry = next; held = 0; next = 0; last = 0 }
     :: finished -> break
     od
@@ -61,7 +61,7 @@ proctype kernel() {
 #endif
                 apply(next + 1); apply(next)
             fi;
-            next = next + count; applied = applied + count;
+            next = next + count; applied = next;
             if :: break /* its time is up */
                :: skip
             fi
