@@ -28,17 +28,21 @@ class BulkPipeline {
         fence_engine(); // the engine sees the barriers, and the source as the group left it
 
         size_t loaded = 0;
-        for (unsigned s = 0; s < STAGES && loaded < bytes; s++, loaded += chunk)
-            load(s, from + loaded, lesser(bytes - loaded, chunk));
+        auto load_next = [&](unsigned stage) {
+            const uint32_t length = piece(to + loaded, from + loaded, bytes - loaded);
+            load(stage, from + loaded, length);
+            loaded += length;
+        };
+        for (unsigned s = 0; s < STAGES && loaded < bytes; s++) load_next(s);
         unsigned turn = 0;
-        for (size_t stored = 0; stored < bytes; stored += chunk, turn++) {
+        for (size_t stored = 0; stored < bytes; turn++) {
+            const uint32_t length = piece(to + stored, from + stored, bytes - stored);
             await(turn % STAGES, turn / STAGES % 2);
-            store(to + stored, turn % STAGES, lesser(bytes - stored, chunk));
-            if (turn == 0 || loaded >= bytes) continue;
-            asm volatile("cp.async.bulk.wait_group.read 1;" ::
-                             : "memory"); // the stage before is free
-            load((turn - 1) % STAGES, from + loaded, lesser(bytes - loaded, chunk));
-            loaded += chunk;
+            store(to + stored, turn % STAGES, length);
+            stored += length;
+            if (turn == 0 || loaded == bytes) continue;
+            asm volatile("cp.async.bulk.wait_group.read 1;" ::: "memory"); // frees the stage before
+            load_next((turn - 1) % STAGES);
         }
 
         asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
@@ -51,6 +55,15 @@ class BulkPipeline {
     static constexpr unsigned STAGES = 8;
 
     static __device__ void fence_engine() { asm volatile("fence.proxy.async;" ::: "memory"); }
+
+    // A piece ends where one of the heap's allocations may, or compute-sanitizer would object.
+    __device__ uint32_t piece(const char *to, const char *from, size_t left) const {
+        constexpr uint32_t page = 2 << 20;
+        auto room = [](const char *at) {
+            return page - uint32_t(reinterpret_cast<uintptr_t>(at)) % page;
+        };
+        return uint32_t(lesser(left, lesser(chunk, lesser(room(to), room(from)))));
+    }
 
     __device__ void load(unsigned stage, const char *from, uint32_t bytes) const {
         asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %3;\n"
