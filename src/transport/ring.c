@@ -9,7 +9,9 @@
 #include "transport/net.h"
 
 enum {
-    MOST_AT_ONCE = 2048,   /* slots taken before the network gets a turn */
+    /* Slots and units before the network gets a turn: one message, sent while it is still cached.
+     */
+    MOST_AT_ONCE = 2048,
     SIGNAL_GRACE_NS = 8000 /* how long a put waits for its signal, to travel in the same message */
 };
 
@@ -161,9 +163,11 @@ static bool free_slot(void) {
     return true;
 }
 
+static uint64_t slots_and_units(uint64_t extent) { return (uint32_t)extent + (extent >> 32); }
+
 bool fsh_ring_progress(void) {
-    int taken = 0;
-    while (taken < MOST_AT_ONCE && take_slot()) taken++;
+    uint64_t taken_before = ring.taken;
+    while (slots_and_units(ring.taken - taken_before) < MOST_AT_ONCE && take_slot()) continue;
     while (settle_slot()) continue;
 
     uint64_t freed_before = ring.freed;
@@ -172,7 +176,7 @@ bool fsh_ring_progress(void) {
         __atomic_store_n(&ring.shared->freed, ring.freed, __ATOMIC_RELEASE); /* to reserve */
 
     if (ring.signal_due_ns && fsh_now_ns() > ring.signal_due_ns) ring.signal_due_ns = 0;
-    return taken > 0 || ring.signal_due_ns != 0;
+    return ring.taken != taken_before || ring.signal_due_ns != 0;
 }
 
 uint32_t fsh_ring_mark(void) {
