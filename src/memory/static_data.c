@@ -167,8 +167,6 @@ void fsh_static_data_remap(void) {
     file = descriptor;
 }
 
-const char *fsh_static_data_why_private(void) { return why_private; }
-
 bool fsh_static_data_open(const char *call, const char **reason) {
     if (why_private && fsh_job.node_size > 1)
         fsh_debug(call, "mates reach static data by messages, since %s", why_private);

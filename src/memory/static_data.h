@@ -11,8 +11,5 @@ size_t fsh_static_data_extent(void);
  * between the copy and the remapping. Otherwise mates will reach it by messages. */
 void fsh_static_data_remap(void);
 
-/* Why it is not in shared memory, or NULL if it is. */
-const char *fsh_static_data_why_private(void);
-
 /* Collective over the node. Makes the segment; fsh_shared_segment_close undoes that. */
 bool fsh_static_data_open(const char *call, const char **reason);

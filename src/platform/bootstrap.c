@@ -137,10 +137,6 @@ void fsh_bootstrap_stop(const char *call) {
     release_everything();
 }
 
-bool fsh_bootstrap_allgather(const void *mine, void *all, size_t bytes) {
-    return channel.allgather(mine, all, bytes);
-}
-
 bool fsh_bootstrap_publish(const void *address, size_t bytes) {
     if (channel.publish) return channel.publish(address, bytes);
     directory.lengths = gather(&(uint32_t){(uint32_t)bytes}, sizeof *directory.lengths);

@@ -20,9 +20,6 @@ void fsh_bootstrap_settle(void);
 /* Collective. Undoes a start that succeeded. */
 void fsh_bootstrap_stop(const char *call);
 
-/* Collective, and only inside init. `all` holds `bytes` for each PE. */
-bool fsh_bootstrap_allgather(const void *mine, void *all, size_t bytes);
-
 /* Collective, and only inside init. Makes this PE's network address, of any length, known. */
 bool fsh_bootstrap_publish(const void *address, size_t bytes);
 

@@ -1,7 +1,6 @@
 /* The network's protocol, stepped by hand through orders of events that a real job rarely meets. */
-#include <check.h>
-
 #include "support/net_mirror.h"
+#include "support/unit.h"
 
 static char piece[FARSHMEM_PIECE_BYTES];
 
@@ -261,9 +260,5 @@ int main(void) {
     Suite *suite = suite_create("net protocol");
     suite_add_tcase(suite, messages);
     suite_add_tcase(suite, rdma);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures != 0;
+    return run_suite(suite);
 }

@@ -1,6 +1,6 @@
 /* Reading UCX's descriptions of itself, in the formats of 1.13 and 1.22. */
 // needs: UCX
-#include <check.h>
+#include "support/unit.h"
 
 #include "transport/ucx/describe.h"
 
@@ -49,11 +49,5 @@ int main(void) {
     tcase_add_test(tests, the_rdma_lane_is_preferred);
     tcase_add_test(tests, tcp_is_not_rdma);
     tcase_add_test(tests, transport_lists);
-    Suite *suite = suite_create("UCX's descriptions");
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failures = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failures != 0;
+    return run_cases("UCX's descriptions", tests);
 }
