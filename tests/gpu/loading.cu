@@ -101,14 +101,16 @@ std::string architecture() {
 // With no header but the library's own.
 std::string compile_unit() {
     const std::string root = getenv("SOURCE_DIR") ? getenv("SOURCE_DIR") : ".";
-    const std::string flags[] = {"-arch=" + architecture(), "-I" + root, "-I" + root + "/include"};
-    const char *options[] = {flags[0].c_str(), flags[1].c_str(), flags[2].c_str()};
+    const std::string flags[] = {"-arch=" + architecture(), "-I" + root, "-I" + root + "/include",
+                                 "-I" + root + "/include/farshmem"}; // the last, in a bundle
+    const char *options[] = {flags[0].c_str(), flags[1].c_str(), flags[2].c_str(),
+                             flags[3].c_str()};
     nvrtcProgram program;
     size_t bytes;
     EXPECT_EQ(nvrtcCreateProgram(&program, "#include <tests/gpu/modules/unit.cu>", "unit", 0,
                                  nullptr, nullptr),
               NVRTC_SUCCESS);
-    const nvrtcResult result = nvrtcCompileProgram(program, 3, options);
+    const nvrtcResult result = nvrtcCompileProgram(program, 4, options);
     nvrtcGetProgramLogSize(program, &bytes);
     std::string log(bytes, '\0');
     nvrtcGetProgramLog(program, log.data());

@@ -66,7 +66,9 @@ class Machine:
     @contextlib.contextmanager
     def mps_daemon(self) -> Iterator[None]:
         """One daemon serves all the cases, since starting one takes longer than most tests."""
-        if not self.gpu or not shutil.which(MPS_CONTROL):
+        if given := os.environ.pop("CUDA_MPS_PIPE_DIRECTORY", None):
+            self.mps_dir = Path(given)
+        if given or not self.gpu or not shutil.which(MPS_CONTROL):
             yield
             return
         self.mps_dir = self.scratch / "mps"
