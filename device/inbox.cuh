@@ -2,6 +2,7 @@
 // start while the GPU is full or the driver is locked, so threads that wait apply entries too.
 #pragma once
 
+#include "copy.cuh"
 #include "parked.cuh"
 
 namespace farshmem {
@@ -81,39 +82,54 @@ template <int depth> FARSHMEM_INLINE void copy_alone(uint4 *to, const uint4 *fro
 }
 
 // Returns whether it was quick.
-template <int depth> FARSHMEM_INLINE bool apply_alone(const Parked<uint32_t> &index) {
+template <class G, int depth>
+FARSHMEM_INLINE bool apply_while_waiting(const Parked<uint32_t> &index) {
     Entry<Parked<uint64_t>> entry;
     entry.fetch(index);
-    if (entry.opens_run()) fence_system(); // releases earlier runs to the acquire in a wait
-    if (!entry.is_staged()) return entry.apply(index), true;
-    copy_alone<depth>(entry.to(), entry.from(), entry.bytes());
-    return entry.bytes() < FARSHMEM_ENTRY_BYTES / 8;
+    if (entry.opens_run()) G::sync(), fence_system(); // releases earlier runs to a wait's acquire
+    if (!entry.is_staged()) {
+        if (G::rank() == 0) entry.apply(index);
+    } else if constexpr (G::abreast > 1) {
+        copy_words<G, FOREIGN, uint4, WORDS_IN_FLIGHT>(entry.to(), entry.from(), entry.bytes());
+    } else {
+        copy_alone<depth>(entry.to(), entry.from(), entry.bytes());
+        return entry.bytes() < FARSHMEM_ENTRY_BYTES / 8;
+    }
+    return true;
 }
 
-// Applies entries for a short while, if the host has invited that and nobody else is at it. Never
-// waits.
-template <int depth> FARSHMEM_INLINE void serve_inbox_here() {
+// Takes the lock if it is free and the host has invited waiting threads. Returns the first entry
+// in the high half and a number of entries in the low half; or 0, without the lock.
+FARSHMEM_INLINE uint64_t claim_entries() {
     constexpr int most = 32;
     const uint64_t lock = load_relaxed(&counters()->inbox_lock);
     if (uint32_t(lock) != 0 ||
         raw::compare_swap(&counters()->inbox_lock, lock, lock | INBOX_HELD) != lock)
-        return;
+        return 0;
+    const auto waiting = int32_t(load_acquire(&inbox()->invited) - uint32_t(lock >> 32));
+    if (waiting <= 0) return raw::fetch_and(&counters()->inbox_lock, ~uint64_t{INBOX_HELD}), 0;
+    load_acquire(&counters()->inbox_lock); // pairs with the last holder's fence
+    return lock | lesser(waiting, most);
+}
 
-    const Parked<uint32_t> first = uint32_t(lock >> 32);
-    Parked<uint32_t> next = uint32_t(lock >> 32);
-    if (const auto waiting = int32_t(load_acquire(&inbox()->invited) - first); waiting > 0) {
-        const Parked<uint32_t> end = first + lesser(waiting, most);
-        load_acquire(&counters()->inbox_lock); // pairs with the last holder's fence
-        FARSHMEM_NO_UNROLL
-        for (bool was_quick = true; was_quick && next != end; next = next + 1)
-            was_quick = apply_alone<depth>(next);
-        announce_applied(next);
-        fence_system(); // releases the entries' effects and the count to the next holder
-    }
+// A thread or a warp applies entries for a short while, if it can claim some. Never waits.
+template <class G, int depth> FARSHMEM_INLINE void serve_inbox_here() {
+    const uint64_t claim = G::from_first(G::rank() == 0 ? claim_entries() : 0);
+    if (claim == 0) return;
+    const Parked<uint32_t> first = uint32_t(claim >> 32), end = first + uint32_t(claim);
+    Parked<uint32_t> next = uint32_t(claim >> 32);
+    G::sync(); // hands on the first thread's acquires
+    FARSHMEM_NO_UNROLL
+    for (bool was_quick = true; was_quick && next != end; next = next + 1)
+        was_quick = apply_while_waiting<G, depth>(next);
+    G::sync();
+    if (G::rank() != 0) return;
+    announce_applied(next);
+    fence_system(); // releases the entries' effects and the count to the next holder
     raw::fetch_add(&counters()->inbox_lock, (uint64_t{next - first} << 32) - INBOX_HELD);
 }
 
-FARSHMEM_SMALL_OUTLINE void serve_inbox() { serve_inbox_here<2>(); }
+FARSHMEM_SMALL_OUTLINE void serve_inbox() { serve_inbox_here<Thread, 2>(); }
 
 // For calls that a program may repeat in a loop of its own until another PE acts.
 FARSHMEM_INLINE void poll() {

@@ -59,9 +59,7 @@ FARSHMEM_INLINE void move_piece(Posting &posting, const Parked<char *> &local) {
     auto staged = [&] { return is_staged(code_type(posting.code)); };
     auto staging = [&] { return reinterpret_cast<char *>(staging_at(posting.position)); };
 
-    if (Part::rank() == 0) posting.reserve(1, staged() ? code_bytes(posting.code) : 0);
-    Part::sync(); // hands on the first thread's acquire
-    posting.position = Part::from_first(posting.position);
+    posting.reserve<Part>(1, staged() ? code_bytes(posting.code) : 0);
     if (is_put && staged()) copy_staged<Part, OWN>(staging(), local, code_bytes(posting.code));
     Part::sync();
 
@@ -73,11 +71,10 @@ FARSHMEM_INLINE void move_piece(Posting &posting, const Parked<char *> &local) {
             fence_system(); // releases the local or staged bytes to the host's load of the tags
         }
         posting.post();
-        if (posting.code & FARSHMEM_CODE_ANSWERED) posting.await_answer();
     }
     if (!(posting.code & FARSHMEM_CODE_ANSWERED)) return;
 
-    Part::sync();
+    posting.await_answer<Part>();
     if (!is_put && staged()) copy_staged<Part, FOREIGN>(local, staging(), code_bytes(posting.code));
     Part::sync();
     if (Part::rank() != 0) return;

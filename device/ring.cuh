@@ -40,32 +40,44 @@ struct Posting {
     __device__ uint32_t ticket() const { return uint32_t(position); }
     __device__ farshmem_slot *slot() const { return slot_at(ticket()); }
 
+    // The group's first thread looks, and hands on its acquire. The rest help with the inbox.
+    template <class G, class Look> __device__ __forceinline__ void await(Look look) const {
+        for (RingSpinner spinner; !G::from_first(G::rank() == 0 && look());)
+            spinner.pause<G>(call, pe);
+        G::sync();
+    }
+
     // Takes `slots` slots and `bytes` of staging space, and waits until they are free.
-    __device__ __forceinline__ void reserve(unsigned slots, unsigned bytes) {
+    template <class G> __device__ __forceinline__ void reserve(unsigned slots, unsigned bytes) {
         const uint64_t units = (bytes + FARSHMEM_UNIT_BYTES - 1) / FARSHMEM_UNIT_BYTES;
         const Parked<uint64_t> amount = units << 32 | slots;
         // There is usually room, so the first look at that does not wait for the atomic.
-        const uint64_t start = raw::fetch_add(&counters()->ring_reserved, uint64_t{amount});
-        const uint64_t freed_then = load_acquire(&counters()->ring_freed);
-        position = start;
-        if (has_room(start + amount, freed_then)) return;
-        for (RingSpinner spinner;; spinner.pause(call, pe)) {
+        uint64_t start = 0, freed_then = 0;
+        if (G::rank() == 0) {
+            start = raw::fetch_add(&counters()->ring_reserved, uint64_t{amount});
+            freed_then = load_acquire(&counters()->ring_freed);
+        }
+        position = G::from_first(start);
+        if (G::from_first(has_room(start + amount, freed_then))) return G::sync();
+
+        await<G>([&] {
             const uint64_t freed = load_acquire(&counters()->ring_freed);
-            if (has_room(position + amount, freed)) return;
+            if (has_room(position + amount, freed)) return true;
             // Only the first in line asks the host, so the copy has one writer and PCIe stays
             // clear. The release hands on the host's own release of `freed`.
             if (has_room(position, freed))
                 store_release(&counters()->ring_freed, load_acquire(&ring()->freed));
             else
                 __nanosleep(500);
-        }
+            return false;
+        });
     }
 
     // One slot for each thread of the warp that is here, with one atomic for them all.
     __device__ __forceinline__ void reserve_together() {
         const Parked<unsigned> lanes = __activemask();
         const Parked<unsigned> before = __popc(lanes & ((1U << Warp::rank()) - 1));
-        if (before == 0) reserve(__popc(lanes), 0);
+        if (before == 0) reserve<Thread>(__popc(lanes), 0);
         __syncwarp(lanes); // hands on the first lane's acquire
         position = __shfl_sync(lanes, uint64_t{position}, __ffs(int(lanes)) - 1) + before;
     }
@@ -78,11 +90,14 @@ struct Posting {
     }
 
     // The acquire pairs with the host's release of the answer, and covers data that came with it.
-    __device__ __forceinline__ uint64_t await_answer() const {
-        for (RingSpinner spinner;; spinner.pause(call, pe)) {
+    template <class G = Thread> __device__ __forceinline__ uint64_t await_answer() const {
+        Parked<uint64_t> value = 0;
+        await<G>([&] {
             const farshmem_cell answer = load_acquire(&slot()->answer);
-            if (answer.tag == FARSHMEM_TAG_ANSWER) return answer.large;
-        }
+            value = answer.large;
+            return answer.tag == FARSHMEM_TAG_ANSWER;
+        });
+        return value;
     }
 
     // Lets the host reuse an answered slot and its staging space.

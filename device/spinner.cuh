@@ -37,11 +37,12 @@ class Spinner {
     uint32_t rounds = 0, since = 0;
 };
 
-// The same for a wait on the ring, by the rules of parked.cuh.
+// The same for a wait on the ring, by a thread or a whole warp, and by the rules of parked.cuh.
 class RingSpinner {
   public:
+    template <class G>
     __device__ void pause(const Parked<const char *> &call, const Parked<int> &pe) {
-        serve_inbox_here<1>();
+        serve_inbox_here<G, 1>();
         let_others_run();
         if (count_round(rounds, since)) fail_here(call, FARSHMEM_FAULT_NETWORK, int64_t{pe});
     }

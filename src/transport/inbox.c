@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/report.h"
 #include "base/waiting.h"
 
 enum {
@@ -58,6 +59,7 @@ static struct {
     uint64_t moved_ns; /* when the backlog began or last shrank */
     uint64_t summoned_ns;
     uint32_t summons;
+    bool has_told_of_delay;
     uint64_t quick_backlogs; /* in a row */
 
     uint32_t run;
@@ -221,6 +223,16 @@ static void show(uint32_t *count, uint64_t value) {
     if (*count != (uint32_t)value) __atomic_store_n(count, (uint32_t)value, __ATOMIC_RELEASE);
 }
 
+/* The attendant reports an inbox that stands still. This one only crawls. */
+static void tell_of_delay(uint64_t now) {
+    if (inbox.has_told_of_delay || now - inbox.summoned_ns < (uint64_t)3 * FSH_SECOND) return;
+    inbox.has_told_of_delay = true;
+    fsh_report(
+        "applying other PEs' operations",
+        "waiting threads have been doing this slowly for 3 s, since no kernel can start; leave "
+        "room on the GPU for one more block, and set CUDA_MODULE_LOADING=EAGER");
+}
+
 bool fsh_inbox_progress(void) {
     if (inbox.posted == inbox.applied) return false;
     uint64_t now = fsh_now_ns();
@@ -236,6 +248,7 @@ bool fsh_inbox_progress(void) {
     bool is_coming = inbox.summons != __atomic_load_n(&inbox.shared->drains, __ATOMIC_RELAXED);
     /* A kernel that is merely long at work holds the lock, so the invitation does no harm. */
     bool is_overdue = is_coming && now - inbox.summoned_ns > OVERDUE_NS;
+    if (is_overdue && !is_light && stalled_ns == 0) tell_of_delay(now);
     /* `published` goes first, so that it is never behind what waiting threads have applied. */
     show(&inbox.shared->published, inbox.published = inbox.posted);
     if (is_light || is_overdue)

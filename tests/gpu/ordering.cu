@@ -4,6 +4,7 @@
 // test: pes=3 args="signal_add flags third_party flood"
 // test: pes=3 args="signal_add flags third_party" paths=mapped on=emulator env=EMULATED_GPUS=3 env=EMULATED_PEER_ATOMICS=0
 // test: pes=2 args="in_cuda_free in_memcpy in_first_launch in_full_queue"
+// test: pes=2 args=both_in_cuda_free paths=network
 // test: pes=2 args=in_full_gpu paths=network alone=yes
 #include <unistd.h>
 
@@ -206,6 +207,30 @@ void in_full_queue(cudaStream_t stream) {
     });
 }
 
+// More than all the queues hold goes each way and comes back, so only waiting warps can apply it.
+constexpr size_t CROSSING_WORDS = scaled(8 << 20, 3 << 19) + 3;
+
+__global__ void cross(uint64_t *there, uint64_t *sent, uint64_t *fetched) {
+    for (size_t i = threadIdx.x; i < CROSSING_WORDS; i += blockDim.x)
+        sent[i] = mix(i) + pe_ahead(0);
+    shmemx_uint64_put_block(there, sent, CROSSING_WORDS, pe_ahead(1));
+    if (threadIdx.x == 0) shmem_fence();
+    shmemx_uint64_put_block(there, sent + 1, 1, pe_ahead(1)); // over the first word
+    if (threadIdx.x == 0) shmem_quiet();
+    shmemx_uint64_get_block(fetched, there, CROSSING_WORDS, pe_ahead(1));
+    for (size_t i = threadIdx.x; i < CROSSING_WORDS; i += blockDim.x)
+        DEVICE_EXPECT_EQ(fetched[i], sent[i ? i : 1]);
+}
+
+void both_in_cuda_free(cudaStream_t stream) {
+    void *memory;
+    CUDA(cudaMalloc(&memory, 64 << 20));
+    auto array = [] { return gpu_array<uint64_t>(CROSSING_WORDS); };
+    uint64_t *there = array(), *sent = array(), *fetched = array();
+    launch(cross, 1, scaled(256, 37), stream, there, sent, fetched);
+    CUDA(cudaFree(memory));
+}
+
 void in_full_gpu(cudaStream_t stream) {
     int device, multiprocessors, blocks;
     CUDA(cudaGetDevice(&device));
@@ -226,5 +251,6 @@ int main(int argc, char **argv) {
                           {"in_memcpy", in_memcpy},
                           {"in_first_launch", in_first_launch},
                           {"in_full_queue", in_full_queue},
+                          {"both_in_cuda_free", both_in_cuda_free},
                           {"in_full_gpu", in_full_gpu}});
 }
