@@ -227,10 +227,9 @@ static void show(uint32_t *count, uint64_t value) {
 static void tell_of_delay(uint64_t now) {
     if (inbox.has_told_of_delay || now - inbox.summoned_ns < (uint64_t)3 * FSH_SECOND) return;
     inbox.has_told_of_delay = true;
-    fsh_report(
-        "applying other PEs' operations",
-        "waiting threads have been doing this slowly for 3 s, since no kernel can start; leave "
-        "room on the GPU for one more block, and set CUDA_MODULE_LOADING=EAGER");
+    fsh_report("applying other PEs' operations",
+               "waiting threads have been doing this slowly for 3 s, since no kernel can start; "
+               "leave room on the GPU for one more block, and launch each kernel once beforehand");
 }
 
 bool fsh_inbox_progress(void) {
