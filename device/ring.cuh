@@ -1,5 +1,5 @@
 // The GPU's end of the ring: reserving slots, posting them, and waiting for answers.
-// queues.h has the layout, and src/transport/ring.c the other end.
+// queues.h has the layout, and src/transport/gpu/ring.c the other end.
 #pragma once
 
 #include "group.cuh"

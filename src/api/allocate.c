@@ -4,7 +4,7 @@
 
 #include "api/check.h"
 #include "core/allocate.h"
-#include "core/gpu_start.h"
+#include "core/gpu/start.h"
 #include "platform/nvtx/range.h"
 
 static void *allocate(const char *call, enum fsh_kind kind, struct fsh_wish wish) {

@@ -3,7 +3,7 @@
 
 #include "api/check.h"
 #include "core/buffers.h"
-#include "core/gpu_start.h"
+#include "core/gpu/start.h"
 
 static bool is_ready(const char *call) {
     fsh_check_started(call);

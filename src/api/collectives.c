@@ -10,7 +10,7 @@
 #include "core/collectives/circle.h"
 #include "core/collectives/collective.h"
 #include "core/collectives/combine.h"
-#include "core/gpu_collectives.h"
+#include "core/gpu/collectives.h"
 #include "platform/nvtx/range.h"
 #include "transport/transport.h"
 

@@ -1,8 +1,8 @@
 #include "api/gpu_collectives.h"
 
 #include "api/check.h"
-#include "core/gpu_collectives.h"
-#include "core/gpu_start.h"
+#include "core/gpu/collectives.h"
+#include "core/gpu/start.h"
 #include "platform/nvtx/range.h"
 
 /* All PEs make a call on the world team, so it may start the GPU side. */

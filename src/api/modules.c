@@ -2,7 +2,7 @@
 #include <shmemx_gpu.h>
 
 #include "base/report.h"
-#include "core/gpu_modules.h"
+#include "core/gpu/modules.h"
 #include "platform/placement.h"
 
 /* Called by the static initializer and destructor in device/module.cuh. */

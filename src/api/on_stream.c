@@ -4,8 +4,8 @@
 
 #include "api/check.h"
 #include "base/settings.h"
-#include "core/gpu_start.h"
-#include "core/stream_kernels.h"
+#include "core/gpu/start.h"
+#include "core/gpu/stream_kernels.h"
 #include "memory/gpu_heap.h"
 #include "platform/nvtx/range.h"
 #include "transport/stats.h"

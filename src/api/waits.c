@@ -7,7 +7,7 @@
 #include "api/watch.h"
 #include "base/waiting.h"
 #include "platform/nvtx/range.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 
 /* Declares `watch`, open until the end of the block. */
 #define WATCH(call, set)                                                                           \

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "api/check.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 #include "transport/net.h"
 
 static void *copy_from_gpu(const char *call, const void *from, size_t bytes) {

@@ -7,7 +7,7 @@
 #include "base/report.h"
 #include "core/agree.h"
 #include "core/heap.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 #include "transport/transport.h"
 
 /* Far beyond any heap, and small enough that sums of a few cannot overflow. */

@@ -5,7 +5,7 @@
 #include "base/align.h"
 #include "base/report.h"
 #include "core/agree.h"
-#include "core/gpu_start.h"
+#include "core/gpu/start.h"
 #include "platform/mates.h"
 #include "transport/net.h"
 

@@ -11,7 +11,7 @@
 #include "base/waiting.h"
 #include "core/agree.h"
 #include "core/context.h"
-#include "core/gpu_start.h"
+#include "core/gpu/start.h"
 #include "core/heap.h"
 #include "core/leaving.h"
 #include "core/path.h"

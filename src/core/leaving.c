@@ -8,7 +8,7 @@
 #include "base/ending.h"
 #include "base/report.h"
 #include "base/waiting.h"
-#include "core/gpu_start.h"
+#include "core/gpu/start.h"
 #include "platform/bootstrap.h"
 #include "platform/lifelines.h"
 #include "platform/mates.h"

@@ -4,7 +4,7 @@
 
 #include "base/report.h"
 #include "base/settings.h"
-#include "core/gpu_routes.h"
+#include "core/gpu/routes.h"
 #include "transport/net_path.h"
 
 static bool is_mapped(enum fsh_kind kind, int pe) {

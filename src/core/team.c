@@ -10,8 +10,8 @@
 #include "core/active_set.h"
 #include "core/agree.h"
 #include "core/collectives/exchange.h"
-#include "core/gpu_start.h"
-#include "core/gpu_team.h"
+#include "core/gpu/start.h"
+#include "core/gpu/team.h"
 
 /* A made team's handle is its slot, under a generation that tells it from the slot's earlier teams.
  */

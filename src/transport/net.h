@@ -34,7 +34,7 @@ void fsh_net_quiet(const char *call);
 /* Sends open batches now, not when their timer ends. One load when there are none. */
 void fsh_net_push(void);
 
-/* From now on, progress serves the ring (ring.h) and the inbox (inbox.h); or stops doing so. */
+/* From now on, progress serves the ring and the inbox (in gpu/); or stops doing so. */
 void fsh_net_serve_gpu(bool serve);
 
 /* The rest is for the ring, inside progress, with the network's lock held. Nothing here waits. */

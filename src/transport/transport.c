@@ -3,7 +3,7 @@
 #include "base/report.h"
 #include "base/settings.h"
 #include "memory/gpu_heap.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 #include "transport/mapped.h"
 #include "transport/net.h"
 #include "transport/stats.h"

@@ -1,5 +1,5 @@
 /* One-sided operations on any PE and any kind of memory. Each picks a path: CPU loads and stores,
- * the GPU (gpu_access.h) or messages (net.h). `local` may be host or GPU memory. All thread-safe.
+ * the GPU (gpu/access.h) or messages (net.h). `local` may be host or GPU memory. All thread-safe.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The inbox: src/transport/inbox.c posts; waiting threads (device/inbox.cuh) and the draining kernel
+/* The inbox: src/transport/gpu/inbox.c posts; waiting threads (device/inbox.cuh) and the draining kernel
  * (device/kernels/inbox.cu) apply. Memory is sequentially consistent here, except that the kernel
  * applies a run's entries in any order. Either kind of applier may be absent: no thread may be
  * waiting, or the kernel may never get to start.

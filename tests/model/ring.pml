@@ -1,4 +1,4 @@
-/* The ring: device/ring.cuh posts, src/transport/ring.c serves. Memory is sequentially consistent
+/* The ring: device/ring.cuh posts, src/transport/gpu/ring.c serves. Memory is sequentially consistent
  * here, except that a slot's two cells arrive in either order.
  *
  * Checked: the host takes every operation once, in each poster's order, with its own staged bytes;

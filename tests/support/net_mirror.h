@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "transport/inbox.h"
+#include "transport/gpu/inbox.h"
 #include "transport/mapped.h"
 #include "transport/net/incoming.h"
 #include "transport/net/link.h"

@@ -1,5 +1,5 @@
 /* Routes on machines that are only described. */
-#include "core/gpu_plan.h"
+#include "core/gpu/plan.h"
 #include "support/unit.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The tree of a team's kernels, for more PEs and nodes than a test job can have. */
-#include "core/gpu_tree.h"
+#include "core/gpu/tree.h"
 
 #include "base/job.h"
 #include "support/unit.h"

@@ -2,14 +2,14 @@
 #include "base/report.h"
 #include "base/settings.h"
 #include "base/waiting.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
+#include "transport/gpu/ring.h"
 #include "transport/net.h"
 #include "transport/net/link.h"
 #include "transport/net/outgoing.h"
 #include "transport/net/progress.h"
 #include "transport/net/rdma.h"
 #include "transport/net/staging.h"
-#include "transport/ring.h"
 
 /* Pauses with the lock released. True on timeout. */
 static bool pause_unlocked(struct fsh_waiter *waiter) {

@@ -10,14 +10,14 @@
 #include "base/thread.h"
 #include "base/waiting.h"
 #include "platform/placement.h"
-#include "transport/inbox.h"
+#include "transport/gpu/inbox.h"
+#include "transport/gpu/ring.h"
 #include "transport/net/incoming.h"
 #include "transport/net/link.h"
 #include "transport/net/mailbox.h"
 #include "transport/net/outgoing.h"
 #include "transport/net/rdma.h"
 #include "transport/net/serve.h"
-#include "transport/ring.h"
 
 enum {
     HASTY_SENDS = 4,

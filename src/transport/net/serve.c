@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "memory/segment.h"
-#include "transport/inbox.h"
+#include "transport/gpu/inbox.h"
 #include "transport/mapped.h"
 #include "transport/net/copy.h"
 #include "transport/net/outgoing.h"

@@ -5,7 +5,7 @@
 
 #include "base/report.h"
 #include "platform/cuda/memory.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 #include "transport/net.h"
 #include "transport/net/peer.h"
 

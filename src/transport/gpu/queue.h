@@ -1,6 +1,6 @@
 /* The stream in which host calls on GPU memory run, one after another. The host learns how far it
  * has come from a ticket in pinned memory, which is sooner than the driver would tell. Bar the
- * first two, these are for gpu_access.c, which holds a lock around them. */
+ * first two, these are for access.c, which holds a lock around them. */
 #pragma once
 
 #include <stdbool.h>

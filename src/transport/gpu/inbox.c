@@ -1,6 +1,6 @@
 /* The host does the thinking, so that GPU code stays small: it cuts each write into aligned pieces,
  * and sorts entries into runs, within which no two touch the same byte. */
-#include "transport/inbox.h"
+#include "transport/gpu/inbox.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "core/gpu_modules.h"
+#include "core/gpu/modules.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

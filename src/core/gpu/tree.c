@@ -1,4 +1,4 @@
-#include "core/gpu_tree.h"
+#include "core/gpu/tree.h"
 
 #include "base/job.h"
 

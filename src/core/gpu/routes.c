@@ -1,4 +1,4 @@
-#include "core/gpu_routes.h"
+#include "core/gpu/routes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "transport/gpu_queue.h"
+#include "transport/gpu/queue.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>

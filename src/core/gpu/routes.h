@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/gpu_plan.h"
+#include "core/gpu/plan.h"
 #include "memory/gpu_heap.h"
 
 /* For each PE, the lowest PE of its island: PEs that all map each other's heaps. */

@@ -1,13 +1,13 @@
 /* Chooses, for each host call on GPU memory, among a stream's store, a copy and a kernel. The first
  * two are preferred for a single operation, since they get through while kernels fill the GPU. */
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 
 #include <pthread.h>
 #include <string.h>
 
 #include "memory/gpu_heap.h"
 #include "memory/segment.h"
-#include "transport/gpu_queue.h"
+#include "transport/gpu/queue.h"
 
 enum {
     SMALL_BYTES = 32 << 10, /* worth staging, and little enough for one block */

@@ -1,4 +1,4 @@
-#include "core/gpu_attendant.h"
+#include "core/gpu/attendant.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -9,13 +9,13 @@
 #include "base/report.h"
 #include "base/thread.h"
 #include "base/waiting.h"
-#include "core/gpu_fault.h"
+#include "core/gpu/fault.h"
 #include "platform/cuda/kernel.h"
 #include "platform/monitor.h"
-#include "transport/gpu_access.h"
-#include "transport/gpu_queue.h"
-#include "transport/inbox.h"
-#include "transport/ring.h"
+#include "transport/gpu/access.h"
+#include "transport/gpu/inbox.h"
+#include "transport/gpu/queue.h"
+#include "transport/gpu/ring.h"
 
 #define DRAINING "applying other PEs' operations"
 #define STALL_NS ((uint64_t)3 * FSH_SECOND)

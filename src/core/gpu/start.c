@@ -1,4 +1,4 @@
-#include "core/gpu_start.h"
+#include "core/gpu/start.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -9,19 +9,19 @@
 #include "base/settings.h"
 #include "core/agree.h"
 #include "core/buffers.h"
-#include "core/gpu_attendant.h"
-#include "core/gpu_modules.h"
-#include "core/gpu_routes.h"
-#include "core/gpu_team.h"
+#include "core/gpu/attendant.h"
+#include "core/gpu/modules.h"
+#include "core/gpu/routes.h"
+#include "core/gpu/stream_kernels.h"
+#include "core/gpu/team.h"
 #include "core/heap.h"
 #include "core/path.h"
-#include "core/stream_kernels.h"
 #include "device/queues.h"
 #include "platform/cuda/device.h"
 #include "platform/cuda/kernel.h"
 #include "platform/placement.h"
-#include "transport/gpu_access.h"
-#include "transport/gpu_queue.h"
+#include "transport/gpu/access.h"
+#include "transport/gpu/queue.h"
 #include "transport/net.h"
 #include "transport/transport.h"
 

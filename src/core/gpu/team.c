@@ -1,4 +1,4 @@
-#include "core/gpu_team.h"
+#include "core/gpu/team.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 #include "base/job.h"
 #include "base/report.h"
 #include "base/waiting.h"
-#include "core/gpu_collectives.h"
-#include "core/gpu_routes.h"
-#include "core/gpu_tree.h"
+#include "core/gpu/collectives.h"
+#include "core/gpu/routes.h"
+#include "core/gpu/tree.h"
 #include "memory/gpu_heap.h"
 #include "memory/segment.h"
 #include "platform/cuda/memory.h"

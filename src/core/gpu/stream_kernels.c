@@ -1,4 +1,4 @@
-#include "core/stream_kernels.h"
+#include "core/gpu/stream_kernels.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* A slot is taken (given to the network), then settled (answered, if its poster waits), then freed.
  * Each of the three happens in the order of the tickets. */
-#include "transport/ring.h"
+#include "transport/gpu/ring.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
-#include "core/gpu_collectives.h"
+#include "core/gpu/collectives.h"
 
 #include <string.h>
 
 #include "base/report.h"
-#include "core/gpu_team.h"
+#include "core/gpu/team.h"
 #include "platform/cuda/kernel.h"
-#include "transport/gpu_access.h"
+#include "transport/gpu/access.h"
 
 enum {
     WARP = 32,

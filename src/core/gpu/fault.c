@@ -1,4 +1,4 @@
-#include "core/gpu_fault.h"
+#include "core/gpu/fault.h"
 
 #include <inttypes.h>
 #include <shmem_constants.h>

@@ -1,4 +1,4 @@
-#include "core/gpu_plan.h"
+#include "core/gpu/plan.h"
 
 #define LEAST_STRIDE ((size_t)1 << 30)
 #define MOST_ADDRESSES ((size_t)1 << 45) /* a quarter of what a process has */
