@@ -3,6 +3,7 @@
 #include <shmem.h>
 
 #include "api/check.h"
+#include "core/team.h"
 
 static bool exists(const char *call, int pe) {
     fsh_check_started(call);
@@ -10,15 +11,22 @@ static bool exists(const char *call, int pe) {
 }
 
 static bool is_accessible(const char *call, const void *address, int pe) {
-    return exists(call, pe) && fsh_kind_of(address) < FSH_CONTROL;
+    return exists(call, pe) && fsh_is_symmetric(address);
 }
 
 int shmem_pe_accessible(int pe) { return exists(__func__, pe); }
 
 int shmem_addr_accessible(const void *addr, int pe) { return is_accessible(__func__, addr, pe); }
 
-void *shmem_ptr(const void *dest, int pe) {
-    if (!is_accessible(__func__, dest, pe)) return NULL;
-    return pe == fsh_job.my_pe ? (void *)dest
-                               : fsh_check_remote(__func__, "dest", dest, 1, pe).mapped;
+static void *pointer_to(const char *call, const void *dest, int pe) {
+    if (!is_accessible(call, dest, pe)) return NULL;
+    return pe == fsh_job.my_pe ? (void *)dest : fsh_check_source(call, "dest", dest, 1, pe).mapped;
+}
+
+void *shmem_ptr(const void *dest, int pe) { return pointer_to(__func__, dest, pe); }
+
+void *shmem_team_ptr(shmem_team_t team, const void *dest, int pe) {
+    const struct fsh_team *found = fsh_team_or_null(__func__, team);
+    if (!found || pe < 0 || pe >= found->members.size) return NULL;
+    return pointer_to(__func__, dest, fsh_member_pe(&found->members, pe));
 }

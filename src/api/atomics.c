@@ -16,8 +16,12 @@ FSH_SPECIALIZED struct fsh_atomic describe(enum farshmem_atomic_op op, uint64_t 
 static void issue(const char *call, const void *address, struct fsh_atomic atomic, int pe,
                   void *fetched, enum fsh_completion how) {
     FSH_RANGE(call);
-    const char *argument = atomic.op == FARSHMEM_ATOMIC_FETCH ? "source" : "dest";
-    struct fsh_remote target = fsh_check_word(call, argument, address, atomic.width, pe);
+    bool only_reads = atomic.op == FARSHMEM_ATOMIC_FETCH;
+    const char *argument = only_reads ? "source" : "dest";
+    struct fsh_remote target = only_reads
+                                   ? fsh_check_source(call, argument, address, atomic.width, pe)
+                                   : fsh_check_remote(call, argument, address, atomic.width, pe);
+    fsh_check_aligned(call, argument, address, atomic.width);
     fsh_atomic(&target, atomic, fetched, how);
 }
 

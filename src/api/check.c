@@ -1,6 +1,7 @@
 #include "api/check.h"
 
 #include "core/context.h"
+#include "memory/executable.h"
 
 void fsh_reject_pe(const char *call, int pe) {
     if (fsh_job.n_pes == 0)
@@ -8,9 +9,22 @@ void fsh_reject_pe(const char *call, int pe) {
     fsh_fatal(call, "PE %d is outside 0..%d", pe, fsh_job.n_pes - 1);
 }
 
+static bool is_constant(const void *address) {
+    return fsh_executable_holds_constant(address, 1, &(size_t){0});
+}
+
+bool fsh_is_symmetric(const void *address) {
+    return fsh_kind_of(address) < FSH_CONTROL || is_constant(address);
+}
+
 void fsh_reject_range(const char *call, const char *argument, const void *address, size_t bytes) {
     static const char *const names[] = {"host heap", "static data", "GPU heap"};
     enum fsh_kind kind = fsh_kind_of(address);
+    if (kind == FSH_KINDS && is_constant(address))
+        fsh_fatal(call,
+                  "%s %p is read-only; a constant can only be the source of the host's gets, "
+                  "fetches and collectives",
+                  argument, address);
     if (kind >= FSH_CONTROL)
         fsh_fatal(call,
                   "%s %p is not symmetric; it must lie in a symmetric heap, or in a global or "
@@ -20,6 +34,16 @@ void fsh_reject_range(const char *call, const char *argument, const void *addres
     size_t room = segment->size - (size_t)((const char *)address - segment->base);
     fsh_fatal(call, "%s %p with %zu bytes runs off the %s; at most %zu bytes fit there", argument,
               address, bytes, names[kind], room);
+}
+
+struct fsh_remote fsh_check_constant(const char *call, const char *argument, const void *address,
+                                     size_t bytes, int pe) {
+    size_t offset;
+    if (fsh_executable_holds_constant(address, bytes, &offset))
+        return (struct fsh_remote){call, (char *)address, offset, pe, FSH_STATIC_DATA};
+    if (!is_constant(address)) fsh_reject_range(call, argument, address, bytes);
+    fsh_fatal(call, "%s %p with %zu bytes runs off the program's constants", argument, address,
+              bytes);
 }
 
 size_t fsh_check_count(const char *call, int nreduce) {
@@ -47,12 +71,12 @@ struct fsh_strides fsh_check_strides(const char *call, ptrdiff_t remote, ptrdiff
                                 check_stride(call, local, nblocks, width), piece, nblocks};
 }
 
-struct fsh_remote fsh_check_strided(const char *call, const char *argument, const void *address,
-                                    struct fsh_strides strides, int pe) {
-    struct fsh_remote first = fsh_check_remote(call, argument, address, strides.piece, pe);
+struct fsh_remote fsh_check_strided(fsh_range_check *check, const char *call, const char *argument,
+                                    const void *address, struct fsh_strides strides, int pe) {
+    struct fsh_remote first = check(call, argument, address, strides.piece, pe);
     ptrdiff_t to_last = strides.remote * (ptrdiff_t)(strides.count - 1);
     if (to_last >= 0)
-        (void)fsh_check_remote(call, argument, address, (size_t)to_last + strides.piece, pe);
+        (void)check(call, argument, address, (size_t)to_last + strides.piece, pe);
     else if (0 - (size_t)to_last > first.offset)
         fsh_fatal(call, "%s %p with a negative stride reaches %zu bytes back; at most %zu fit",
                   argument, address, 0 - (size_t)to_last, first.offset);

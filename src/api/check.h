@@ -55,7 +55,24 @@ static inline struct fsh_remote fsh_check_remote(const char *call, const char *a
     fsh_reject_range(call, argument, address, bytes);
 }
 
-/* The same for a word that is accessed atomically. */
+struct fsh_remote fsh_check_constant(const char *call, const char *argument, const void *address,
+                                     size_t bytes, int pe) __attribute__((cold));
+
+/* fsh_check_remote for a range that is only read. It may be a constant, which is read from here. */
+static inline struct fsh_remote fsh_check_source(const char *call, const char *argument,
+                                                 const void *address, size_t bytes, int pe) {
+    fsh_check_pe(call, pe);
+    size_t offset;
+    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++)
+        if (fsh_segment_holds(kind, address, bytes, &offset))
+            return fsh_remote_at(call, kind, offset, pe);
+    return fsh_check_constant(call, argument, address, bytes, pe);
+}
+
+/* Whether `address` is one that fsh_check_source would take. */
+bool fsh_is_symmetric(const void *address);
+
+/* fsh_check_remote for a word that is accessed atomically. */
 static inline struct fsh_remote fsh_check_word(const char *call, const char *argument,
                                                const void *address, size_t width, int pe) {
     struct fsh_remote word = fsh_check_remote(call, argument, address, width, pe);
@@ -70,10 +87,12 @@ size_t fsh_check_count(const char *call, int nreduce);
 struct fsh_strides fsh_check_strides(const char *call, ptrdiff_t remote, ptrdiff_t local,
                                      size_t bsize, size_t nblocks, size_t width);
 
-/* The place of the first piece, once all pieces are found to be symmetric. There is at least one.
- */
-struct fsh_remote fsh_check_strided(const char *call, const char *argument, const void *address,
-                                    struct fsh_strides strides, int pe);
+typedef struct fsh_remote fsh_range_check(const char *call, const char *argument,
+                                          const void *address, size_t bytes, int pe);
+
+/* The place of the first piece, once all have passed `check`. There is at least one. */
+struct fsh_remote fsh_check_strided(fsh_range_check *check, const char *call, const char *argument,
+                                    const void *address, struct fsh_strides strides, int pe);
 
 /* For calls that do nothing on SHMEM_CTX_INVALID: false for that, and true for a live context. */
 bool fsh_check_context(const char *call, shmem_ctx_t ctx);

@@ -63,15 +63,15 @@ void(shmem_sync)(int PE_start, int logPE_stride, int PE_size, long *pSync) {
     fsh_active_set_done(__func__, set);
 }
 
-static bool is_on_gpu(const struct fsh_collective *c, const char *argument, const void *address,
-                      size_t bytes) {
-    return fsh_check_remote(c->call, argument, address, bytes, fsh_job.my_pe).kind == FSH_GPU_HEAP;
+static enum fsh_kind check_source(const struct fsh_collective *c, size_t bytes) {
+    return fsh_check_source(c->call, "source", c->source, bytes, fsh_job.my_pe).kind;
 }
 
 /* Checks both buffers, and says whether they are on the GPU. */
 static bool check_buffers(const struct fsh_collective *c, size_t dest_bytes, size_t source_bytes) {
-    bool on_gpu = is_on_gpu(c, "dest", c->dest, dest_bytes);
-    if (source_bytes && is_on_gpu(c, "source", c->source, source_bytes) != on_gpu)
+    bool on_gpu =
+        fsh_check_remote(c->call, "dest", c->dest, dest_bytes, fsh_job.my_pe).kind == FSH_GPU_HEAP;
+    if (source_bytes && (check_source(c, source_bytes) == FSH_GPU_HEAP) != on_gpu)
         fsh_fatal(c->call, "only %s is on the GPU heap; dest and source must both be, or neither",
                   on_gpu ? "dest" : "source");
     return on_gpu;
@@ -112,7 +112,7 @@ int fsh_collect(const char *call, struct fsh_team *team, void *dest, const void 
                 size_t nelems, size_t width) {
     size_t bytes = fsh_check_bytes(call, nelems, width);
     struct fsh_collective c = describe(call, team, FSH_COLLECT, dest, source, nelems, width);
-    if (bytes) is_on_gpu(&c, "source", source, bytes); /* so that the sum below cannot overflow */
+    if (bytes) check_source(&c, bytes); /* so that the sum below cannot overflow */
 
     int size = team->members.size;
     size_t *offsets = fsh_scratch(call, ((size_t)size + 1) * sizeof *offsets);

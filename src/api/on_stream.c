@@ -109,9 +109,9 @@ static void move_strided(const char *call, struct farshmem_stream_strides job, f
         fsh_check_strides(call, job.is_get ? job.sst : job.dst, job.is_get ? job.dst : job.sst, 1,
                           job.count, job.width);
 
-    count_traffic(
-        on_gpu_heap(remote_name, fsh_check_strided(call, remote_name, remote, strides, job.pe)),
-        job.is_get ? FSH_GETS : FSH_PUTS, job.count * job.width);
+    count_traffic(on_gpu_heap(remote_name, fsh_check_strided(fsh_check_remote, call, remote_name,
+                                                             remote, strides, job.pe)),
+                  job.is_get ? FSH_GETS : FSH_PUTS, job.count * job.width);
     check_local(call, job.is_get ? "dest" : "source", local, fsh_kernels_reach(local));
     size_t alignment = job.width < sizeof(uint64_t) ? job.width : sizeof(uint64_t);
     fsh_check_aligned(call, "dest", job.dest, alignment);

@@ -4,14 +4,20 @@
 #include "api/check.h"
 #include "core/path.h"
 
-static bool has_path(enum fsh_kind kind, int pe) {
-    return kind < FSH_CONTROL && pe >= 0 && pe < fsh_job.n_pes;
+static const shmemx_path_info_t to_constants = {.size = sizeof to_constants,
+                                                .path = SHMEMX_PATH_MAPPED,
+                                                .link = SHMEMX_LINK_SHARED_MEMORY,
+                                                .via = "this PE's own copy"};
+
+static bool has_path(const void *address, int pe) {
+    return fsh_is_symmetric(address) && pe >= 0 && pe < fsh_job.n_pes;
 }
 
 shmemx_path_t shmemx_path(const void *symmetric_address, int pe) {
     fsh_check_started(__func__);
+    if (!has_path(symmetric_address, pe)) return SHMEMX_PATH_NONE;
     enum fsh_kind kind = fsh_kind_of(symmetric_address);
-    return has_path(kind, pe) ? fsh_path_to(__func__, kind, pe) : SHMEMX_PATH_NONE;
+    return kind == FSH_KINDS ? to_constants.path : fsh_path_to(__func__, kind, pe);
 }
 
 int shmemx_path_info(const void *symmetric_address, int pe, shmemx_path_info_t *info) {
@@ -22,9 +28,9 @@ int shmemx_path_info(const void *symmetric_address, int pe, shmemx_path_info_t *
         return 1;
     }
     enum fsh_kind kind = fsh_kind_of(symmetric_address);
-    if (has_path(kind, pe))
-        *info = fsh_describe_path(__func__, kind, pe);
-    else if (kind < FSH_CONTROL)
+    if (has_path(symmetric_address, pe))
+        *info = kind == FSH_KINDS ? to_constants : fsh_describe_path(__func__, kind, pe);
+    else if (fsh_is_symmetric(symmetric_address))
         *info = (shmemx_path_info_t){.size = sizeof *info, .why = "there is no such PE"};
     else
         *info = (shmemx_path_info_t){.size = sizeof *info, .why = "the address is not symmetric"};

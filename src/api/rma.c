@@ -81,7 +81,7 @@ void fsh_checked_get(const char *call, void *dest, const void *source, size_t ne
     fsh_check_pe(call, pe);
     if (nelems == 0) return;
     size_t bytes = fsh_check_bytes(call, nelems, width);
-    struct fsh_remote from = fsh_check_remote(call, "source", source, bytes, pe);
+    struct fsh_remote from = fsh_check_source(call, "source", source, bytes, pe);
     fsh_check_not_null(call, "dest", dest);
     fsh_get(dest, &from, bytes, how);
 }
@@ -92,7 +92,7 @@ void fsh_checked_put_strided(const char *call, void *dest, const void *source, p
     fsh_check_pe(call, pe);
     struct fsh_strides strides = fsh_check_strides(call, dst, sst, bsize, nblocks, width);
     if (strides.count == 0) return;
-    struct fsh_remote to = fsh_check_strided(call, "dest", dest, strides, pe);
+    struct fsh_remote to = fsh_check_strided(fsh_check_remote, call, "dest", dest, strides, pe);
     fsh_check_not_null(call, "source", source);
     fsh_put_strided(&to, source, strides);
 }
@@ -103,7 +103,8 @@ void fsh_checked_get_strided(const char *call, void *dest, const void *source, p
     fsh_check_pe(call, pe);
     struct fsh_strides strides = fsh_check_strides(call, sst, dst, bsize, nblocks, width);
     if (strides.count == 0) return;
-    struct fsh_remote from = fsh_check_strided(call, "source", source, strides, pe);
+    struct fsh_remote from =
+        fsh_check_strided(fsh_check_source, call, "source", source, strides, pe);
     fsh_check_not_null(call, "dest", dest);
     fsh_get_strided(dest, &from, strides);
 }

@@ -30,13 +30,6 @@ int shmem_team_translate_pe(shmem_team_t src_team, int src_pe, shmem_team_t dest
     return fsh_member_rank(&to->members, fsh_member_pe(&from->members, src_pe));
 }
 
-void *shmem_team_ptr(shmem_team_t team, const void *dest, int pe) {
-    const struct fsh_team *found = fsh_team_or_null(__func__, team);
-    if (!found || !has_rank(found, pe) || fsh_kind_of(dest) >= FSH_CONTROL) return NULL;
-    if (pe == found->my_rank) return (void *)dest;
-    return fsh_check_remote(__func__, "dest", dest, 1, fsh_member_pe(&found->members, pe)).mapped;
-}
-
 /* Whether a valid mask names the one field that there is. */
 static bool names_contexts(const char *call, const shmem_team_config_t *config, long mask) {
     if (mask & ~SHMEM_TEAM_NUM_CONTEXTS)

@@ -1,5 +1,6 @@
 #include "core/init.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 #include "core/leaving.h"
 #include "core/path.h"
 #include "core/team.h"
+#include "memory/executable.h"
 #include "memory/host_heap.h"
 #include "memory/shared.h"
 #include "memory/static_data.h"
@@ -109,6 +111,18 @@ static bool start_transports(const char *call) {
     return false;
 }
 
+/* Static data of one size may still be laid out differently. But two builds of one source, as on
+ * machines with no common disk, have different ids too, so this is no error. */
+static void compare_builds(const char *call) {
+    struct fsh_spread ids;
+    fsh_world_spread(call, &(uint64_t){fsh_executable_build_id()}, &ids, 1);
+    if (fsh_job.my_pe == 0 && ids.least != ids.greatest)
+        fsh_report(call,
+                   "PE %d runs build %016" PRIx64 " of the program, but PE %d build %016" PRIx64
+                   "; global variables are symmetric only if both lay them out alike",
+                   ids.least_pe, ids.least, ids.greatest_pe, ids.greatest);
+}
+
 static bool start(const char *call, const struct fsh_meeting_plan *plan) {
     fsh_starting_call = call;
     fsh_watch_for_leaving();
@@ -120,6 +134,7 @@ static bool start(const char *call, const struct fsh_meeting_plan *plan) {
         return false;
     }
     fsh_bootstrap_settle();
+    compare_builds(call);
     fsh_require_path_to_all(call, FSH_HOST_HEAP);
     fsh_debug(call, "started as PE %d of %d, and %d of %d in node %d of %d", fsh_job.my_pe,
               fsh_job.n_pes, fsh_job.node_rank, fsh_job.node_size, fsh_job.node_of[fsh_job.my_pe],

@@ -36,7 +36,8 @@ void *fsh_shared_map(void *address, int descriptor, size_t bytes, const char **r
     void *mapped = mmap(address, bytes, PROT_READ | PROT_WRITE,
                         MAP_SHARED | (address ? MAP_FIXED : 0), descriptor, 0);
     if (mapped != MAP_FAILED) return mapped;
-    *reason = fsh_reason("cannot map %zu bytes of shared memory: %s", bytes, strerror(errno));
+    *reason = fsh_reason("cannot map %zu bytes of shared memory: %s%s", bytes, strerror(errno),
+                         errno == ENOMEM ? " (see ulimit -v)" : "");
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "memory/static_data.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -10,49 +9,17 @@
 #include "base/align.h"
 #include "base/report.h"
 #include "base/thread.h"
+#include "memory/executable.h"
 #include "memory/shared.h"
 #include "platform/machine.h"
 #include "platform/sockets/stream.h"
-
-struct layout {
-    uintptr_t start, end;
-    uintptr_t initialized_end; /* beyond it, a page that was never touched holds zeros */
-    bool has_gaps;
-};
 
 static int file = -1;
 static const char *why_private = "it has no other PE to share it with";
 
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
-/* The executable comes first. The loader makes the start of its data read-only. */
-static int read_layout(struct dl_phdr_info *program, size_t size, void *result) {
-    (void)size;
-    struct layout *layout = result;
-    const ElfW(Phdr) *headers = program->dlpi_phdr, *end = headers + program->dlpi_phnum;
-    uintptr_t read_only_end = 0;
-    for (const ElfW(Phdr) *header = headers; header < end; header++)
-        if (header->p_type == PT_GNU_RELRO)
-            read_only_end = program->dlpi_addr + header->p_vaddr + header->p_memsz;
-    for (const ElfW(Phdr) *header = headers; header < end; header++) {
-        uintptr_t start = program->dlpi_addr + header->p_vaddr, stop = start + header->p_memsz;
-        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W) || stop <= read_only_end)
-            continue;
-        layout->initialized_end = start + header->p_filesz;
-        start = fsh_round_down(start > read_only_end ? start : read_only_end, page_size());
-        if (!layout->end) layout->start = start;
-        if (layout->end && start > fsh_round_up(layout->end, page_size())) layout->has_gaps = true;
-        layout->end = stop;
-    }
-    return 1;
-}
-
-/* Found once, since a fork handler must not take the loader's lock. */
-static const struct layout *layout(void) {
-    static struct layout found;
-    if (!found.end) dl_iterate_phdr(read_layout, &found);
-    return &found;
-}
+static const struct fsh_writable *layout(void) { return fsh_executable_writable(); }
 
 /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers. */
 static char *base(void) { return (char *)layout()->start; }

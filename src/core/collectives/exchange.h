@@ -31,8 +31,10 @@ void fsh_put_and_raise(const struct fsh_remote *to, const void *local, size_t by
 void fsh_take(const char *call, struct fsh_team *team, struct fsh_semaphore *semaphore,
               int from_pe);
 
-/* The copy on `pe` of a symmetric address. */
+/* The copy on `pe` of a symmetric address. For a constant, this PE's own serves. */
 static inline struct fsh_remote fsh_copy_on(const char *call, const void *address, int pe) {
     enum fsh_kind kind = fsh_kind_of(address);
+    if (kind == FSH_KINDS)
+        return (struct fsh_remote){call, (char *)address, 0, pe, FSH_STATIC_DATA};
     return fsh_remote_at(call, kind, (size_t)((const char *)address - fsh_segments[kind].base), pe);
 }
