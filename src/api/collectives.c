@@ -77,10 +77,22 @@ static bool check_buffers(const struct fsh_collective *c, size_t dest_bytes, siz
     return on_gpu;
 }
 
+/* One number for each choice of the arguments that must agree, bar the lengths. */
+static uint64_t purpose_of(const struct fsh_collective *c) {
+    enum { CHOICES = 32 }; /* more than there are kinds, operators or types */
+    uint64_t detail = c->kind == FSH_BROADCAST ? (uint64_t)c->root : c->op * CHOICES + c->type;
+    return FSH_FIRST_COLLECTIVE_PURPOSE + detail * CHOICES + c->kind;
+}
+
 static int run(const struct fsh_collective *c, size_t dest_bytes, size_t source_bytes,
                void (*on_host)(const struct fsh_collective *)) {
     FSH_RANGE(c->call);
-    if (dest_bytes) (check_buffers(c, dest_bytes, source_bytes) ? fsh_gpu_collective : on_host)(c);
+    if (dest_bytes && check_buffers(c, dest_bytes, source_bytes)) {
+        fsh_gpu_collective(c);
+    } else if (dest_bytes) {
+        c->team->purpose = purpose_of(c);
+        on_host(c);
+    }
     fsh_active_set_done(c->call, c->team);
     return 0;
 }

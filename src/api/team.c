@@ -1,8 +1,12 @@
 /* Entry points that make, describe and destroy teams. */
 #include <shmem.h>
 #include <shmemx.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "api/check.h"
+#include "core/agree.h"
+#include "core/collectives/circle.h"
 #include "core/context.h"
 #include "core/parentless.h"
 #include "core/team.h"
@@ -68,6 +72,30 @@ struct request {
     long mask;
 };
 
+/* The standard wants one triplet from all. Programs that make several teams in one call work
+ * elsewhere, so they do here; but every PE that a triplet names must have given it. */
+static void check_triplets(const char *call, struct fsh_team *parent, struct request request) {
+    int mine[3] = {request.start, request.size > 1 ? request.stride : 1, request.size};
+    struct fsh_spread spreads[3];
+    fsh_team_spread(call, parent,
+                    (uint64_t[]){(unsigned)mine[0], (unsigned)mine[1], (unsigned)mine[2]}, spreads,
+                    3);
+    bool are_equal = true;
+    for (int i = 0; i < 3; i++) are_equal &= spreads[i].least == spreads[i].greatest;
+    if (are_equal) return;
+
+    int(*all)[3] = fsh_scratch(call, (size_t)parent->members.size * sizeof mine);
+    fsh_team_allgather(call, parent, mine, all, sizeof mine);
+    for (int i = 0, rank = mine[0]; i < mine[2]; i++, rank += mine[1])
+        if (memcmp(all[rank], mine, sizeof mine) != 0)
+            fsh_fatal(call,
+                      "this PE's team has start %d, stride %d and size %d, but PE %d's has %d, %d "
+                      "and %d; all must pass the same",
+                      mine[0], mine[1], mine[2], fsh_member_pe(&parent->members, rank),
+                      all[rank][0], all[rank][1], all[rank][2]);
+    free(all);
+}
+
 /* Collective over `parent`; the request's ranks are in range. */
 static bool split(const char *call, struct fsh_team *parent, struct request request,
                   shmem_team_t *handle) {
@@ -101,6 +129,7 @@ int shmem_team_split_strided(shmem_team_t parent_team, int start, int stride, in
         return -1;
     }
     struct request request = {start, stride, size, config, config_mask};
+    check_triplets(__func__, parent, request);
     return split(__func__, parent, request, new_team) ? 0 : -1;
 }
 
@@ -124,6 +153,7 @@ int shmem_team_split_2d(shmem_team_t parent_team, int xrange,
     int row_size = width < size - row_start ? width : size - row_start;
     struct request row = {row_start, 1, row_size, xaxis_config, xaxis_mask};
     struct request column = {x, width, (size - x + width - 1) / width, yaxis_config, yaxis_mask};
+    parent->purpose = FSH_FIRST_COLLECTIVE_PURPOSE + (uint64_t)width;
     if (!split(__func__, parent, row, xaxis_team)) return -1;
     if (split(__func__, parent, column, yaxis_team)) return 0;
     fsh_team_destroy(__func__, fsh_team_of(__func__, *xaxis_team));

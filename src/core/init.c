@@ -179,13 +179,18 @@ bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) 
     return is_running;
 }
 
+static void sync_to_finalize(const char *call) {
+    fsh_team_of(call, SHMEM_TEAM_WORLD)->purpose = FSH_TO_FINALIZE;
+    fsh_world_sync(call);
+}
+
 void fsh_finalize(const char *call) {
     /* An exit handler may get here after shmem_global_exit, or in a forked child. */
     if (fsh_is_ending() || fsh_is_forked_child()) return;
     pthread_mutex_lock(&life_lock);
     if (depth) {
         fsh_quiet(call);
-        fsh_world_sync(call);
+        sync_to_finalize(call);
         if (depth == 1) stop(call);
         depth--;
     }
@@ -196,7 +201,7 @@ static void finalize_after_success(int status, void *unused) {
     (void)unused;
     if (status != 0 || fsh_is_ending() || fsh_is_forked_child()) return;
     if (fsh_gpu_has_started()) /* its driver has shut down by now, so only wait for the others */
-        fsh_world_sync("exit");
+        sync_to_finalize("exit");
     else
         fsh_finalize("exit");
 }

@@ -22,12 +22,16 @@ struct fsh_members {
     int start, stride, size; /* the stride is never zero */
 };
 
+/* What a member is about to do, where the length of its next exchange would not tell. */
+enum { FSH_NO_PURPOSE, FSH_TO_FINALIZE, FSH_TO_DESTROY, FSH_FIRST_COLLECTIVE_PURPOSE };
+
 struct fsh_team {
     shmem_team_t handle;
     int slot;
     int my_rank;
     struct fsh_members members;
     int num_contexts;
+    uint64_t purpose; /* the next exchange on the host is fatal unless all members have the same */
     bool is_active_set;
     bool is_transient;           /* an active set that lasts for one call */
     struct fsh_circle *circle;   /* how the members talk on the host */

@@ -2,8 +2,9 @@
 // test: pes=5 args=absent paths=mapped,mixed env=FARSHMEM_TIMEOUT=0.5 status=1 says="shmem_barrier_all: timed out after 0.5 s waiting for PEs 2, 3: 2 of 5 have not arrived"
 // test: paths=mapped args=absent-from-set env=FARSHMEM_TIMEOUT=0.2 status=1 says="waiting for PE 1 to join the active set"
 // test: paths=mapped args=held-lock env=FARSHMEM_TIMEOUT=0.2 status=1 says="shmem_set_lock: timed out" says="behind PE 0"
-// test: paths=mapped,network args=other-call status=1 says="is in another collective call, or gave another length"
+// test: paths=mapped,network args=other-call,other-root,other-operator,other-shape,extra-barrier status=1 says="is in another collective call, or gave another length"
 // test: paths=mapped args=other-length status=1 says="comes to 8000 bytes on PE 0 and 8008 on PE 1"
+// test: paths=mapped args=other-triplet status=1 says="has start 0, stride 1 and size 2, but PE 1's has 1, 1 and 1"
 // test: pes=1 paths=mapped args=dead-team status=1 says="shmem_team_sync: team 0x10007 was destroyed"
 // test: pes=1 paths=mapped args=no-team status=1 says="team is SHMEM_TEAM_INVALID"
 // test: pes=1 paths=mapped args=early-gpu-team status=1 says="exists only after a GPU allocation"
@@ -46,7 +47,7 @@ static void hang(int me) {
     }
 }
 
-static void misuse_team(void) {
+static void misuse_team(int me) {
     shmem_team_t team, successor;
     if (is("dead-team")) {
         shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 0, &team);
@@ -57,6 +58,10 @@ static void misuse_team(void) {
     if (is("no-team")) shmem_team_sync(SHMEM_TEAM_INVALID);
     if (is("early-gpu-team")) shmem_team_n_pes(SHMEMX_TEAM_SAME_GPU);
     if (is("destroy-world")) shmem_team_destroy(SHMEM_TEAM_WORLD);
+    if (is("other-triplet"))
+        shmem_team_split_strided(SHMEM_TEAM_WORLD, me, 1, 2 - me, NULL, 0, &team);
+    if (is("other-shape"))
+        shmem_team_split_2d(SHMEM_TEAM_WORLD, 1 + me, NULL, 0, &team, NULL, 0, &successor);
     if (is("mask")) shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 2, &team);
 }
 
@@ -76,6 +81,10 @@ static void misuse_collective(int me) {
     if (is("other-call") && me == 0) shmem_sync_all();
     if (is("other-call") && me == 1) shmem_long_sum_reduce(SHMEM_TEAM_WORLD, data, data, 1);
     if (is("other-length")) shmem_long_sum_reduce(SHMEM_TEAM_WORLD, data, data, 1000 + (size_t)me);
+    if (is("other-root")) shmem_long_broadcast(SHMEM_TEAM_WORLD, data, data, 1000, me);
+    if (is("other-operator"))
+        (me ? shmem_long_sum_reduce : shmem_long_max_reduce)(SHMEM_TEAM_WORLD, data, data, 1);
+    if (is("extra-barrier") && me == 0) shmem_barrier_all();
     if (is("root")) shmem_long_broadcast(SHMEM_TEAM_WORLD, data, data, 1, 1);
     if (is("private")) shmem_long_fcollect(SHMEM_TEAM_WORLD, data, &on_stack, 1);
     if (is("overlap")) shmem_long_sum_reduce(SHMEM_TEAM_WORLD, data, data + 1, 2);
@@ -94,7 +103,7 @@ int main(int argc, char **argv) {
     mistake = argv[1];
     shmem_init();
     hang(shmem_my_pe());
-    misuse_team();
+    misuse_team(shmem_my_pe());
     misuse_id(shmem_my_pe());
     misuse_collective(shmem_my_pe());
     for (int i = 0; i < 2 && is("lock-twice"); i++) shmem_set_lock(&lock);

@@ -11,19 +11,21 @@
  * traffic costs more than a second step through the leader. */
 enum { MOST_MATES_WITHOUT_LEADER = 16 };
 
-/* A stamp is a note's number and its length. Members that disagree about a length are caught for
- * free, and so, mostly, are those that are in different calls. */
-enum { LENGTH_BITS = 12, LENGTH_MASK = (1 << LENGTH_BITS) - 1 };
+/* A stamp is a note's number, and a digest of its length and the exchange's purpose. So members
+ * that disagree are caught for free. The digest is a remainder by a prime, which changes with
+ * either part; 48 bits of number last for a year of nothing but barriers. */
+enum { DIGEST_BITS = 16, DIGEST_PRIME = 65521 };
 
 struct exchange {
     const char *call;
     struct fsh_team *team;
     void *result;
     struct fsh_merge merge;
+    uint64_t digest;
 };
 
 static uint64_t stamp_of(const struct exchange *x, uint64_t number) {
-    return number << LENGTH_BITS | x->merge.bytes;
+    return number << DIGEST_BITS | x->digest;
 }
 
 static void copy_payload(const struct exchange *x, void *to, const void *from) {
@@ -41,14 +43,14 @@ static const void *await_note(const struct exchange *x, const struct fsh_note pa
     const struct fsh_note *note = &pair[number % 2];
     struct fsh_waiter waiter = {0};
     uint64_t stamp;
-    while ((stamp = atomic_load_explicit(&note->stamp, memory_order_acquire)) >> LENGTH_BITS <
+    while ((stamp = atomic_load_explicit(&note->stamp, memory_order_acquire)) >> DIGEST_BITS <
            number)
         if (fsh_pause(&waiter)) fsh_blame_absent(x->call, x->team, pe);
-    if (FSH_UNLIKELY(stamp != stamp_of(x, number)) && stamp >> LENGTH_BITS == number)
+    if (FSH_UNLIKELY(stamp != stamp_of(x, number)) && stamp >> DIGEST_BITS == number)
         fsh_fatal(x->call,
-                  "PE %d is in another collective call, or gave another length: it sent %d bytes "
-                  "where this PE has %zu",
-                  pe, (int)(stamp & LENGTH_MASK), x->merge.bytes);
+                  "PE %d is in another collective call, or gave another length, root, type or "
+                  "shape; all members must make the same calls in the same order",
+                  pe);
     return note->payload;
 }
 
@@ -137,7 +139,9 @@ static void step(const struct exchange *x, const void *mine, bool spans_nodes) {
 
 void fsh_exchange(const char *call, struct fsh_team *team, const void *mine, void *result,
                   struct fsh_merge merge) {
-    struct exchange x = {call, team, result, merge};
+    uint64_t digest = (team->purpose * (FSH_NOTE_BYTES + 1) + merge.bytes) % DIGEST_PRIME;
+    struct exchange x = {call, team, result, merge, digest};
+    team->purpose = FSH_NO_PURPOSE;
     _Atomic uint64_t *entered = &team->circle->board->entered;
     atomic_store_explicit(entered, atomic_load_explicit(entered, memory_order_relaxed) + 1,
                           memory_order_relaxed);
