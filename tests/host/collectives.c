@@ -47,12 +47,12 @@ static void test_broadcast(size_t count, int root) {
     expect_array(dest, count + GUARD);
 }
 
-static void test_fcollect(size_t count) {
+static void test_fcollect(size_t count, bool in_place) {
     prepare(count, count * (size_t)size);
-    EXPECT_EQ(shmem_uint32_fcollect(team, dest, source, count), 0);
+    EXPECT_EQ(shmem_uint32_fcollect(team, in_place ? source : dest, source, count), 0);
     for (size_t i = 0; i < count * (size_t)size; i++)
         expected[i] = value_of((int)(i / count), i % count);
-    expect_array(dest, count * (size_t)size + GUARD);
+    expect_array(in_place ? source : dest, count * (size_t)size + (in_place ? 0 : GUARD));
 }
 
 /* Every third member gives nothing. */
@@ -95,11 +95,11 @@ static void test_sum(summation *sum, int terms, size_t count, bool in_place) {
 static void test_length(size_t count) {
     size_t share = count / (size_t)size + 1;
     for (int root = 0; root < size; root += count < LONGEST ? 1 : size) test_broadcast(count, root);
-    test_fcollect(share);
     test_collect(share);
     test_alltoall(share, 1, 1);
     if (count < LONGEST) test_alltoall(share, 2, 3);
     for (int in_place = 0; in_place < 2; in_place++) {
+        test_fcollect(share, in_place);
         test_sum(shmem_uint32_sum_reduce, size, count, in_place);
         test_sum(in_place ? shmem_uint32_sum_inscan : shmem_uint32_sum_exscan, my_rank + in_place,
                  count, in_place);

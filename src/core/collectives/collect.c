@@ -16,9 +16,13 @@ static void collect_note(const struct fsh_collective *c, size_t total) {
     fsh_exchange(c->call, c->team, mine, c->dest, fsh_overlay(total));
 }
 
+static char *own_part(const struct fsh_collective *c) {
+    return (char *)c->dest + offset_of(c, c->team->my_rank);
+}
+
 static void push_own_part(const struct fsh_collective *c, int mate) {
-    fsh_bulk_push(c, (char *)c->dest + offset_of(c, c->team->my_rank), c->source,
-                  c->count * c->width, c->team->circle->mates[mate].pe);
+    fsh_bulk_push(c, own_part(c), own_part(c), c->count * c->width,
+                  c->team->circle->mates[mate].pe);
 }
 
 /* Sends the parts of nodes first..end - 1. They are one piece unless ranks alternate between nodes.
@@ -62,9 +66,11 @@ void fsh_host_collect(const struct fsh_collective *c) {
         collect_note(c, total);
         return;
     }
+    /* Before others may write to `dest`, in which `source` may lie. */
+    if (c->count) memmove(own_part(c), c->source, c->count * c->width);
     fsh_bulk_begin(c, total);
     if (circle->n_nodes == 1) {
-        for (int i = 0; i < circle->n_mates; i++)
+        for (int i = 1; i < circle->n_mates; i++)
             push_own_part(c, (circle->my_mate + i) % circle->n_mates);
         fsh_bulk_settle_mates(c);
         return;
