@@ -3,6 +3,7 @@
 #include <shmemx.h>
 
 #include "api/check.h"
+#include "base/ending.h"
 #include "core/allocate.h"
 #include "core/gpu/start.h"
 #include "platform/nvtx/range.h"
@@ -27,7 +28,7 @@ static void *allocate_aligned(const char *call, enum fsh_kind kind, size_t align
 }
 
 static void release(const char *call, void *block) {
-    if (!block) return;
+    if (!block || fsh_is_ending_here()) return;
     FSH_RANGE(call);
     fsh_check_started(call);
     fsh_free(call, block);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/check.h"
+#include "base/ending.h"
 #include "core/agree.h"
 #include "core/collectives/circle.h"
 #include "core/context.h"
@@ -189,7 +190,7 @@ void shmem_team_destroy(shmem_team_t team) {
         fsh_fatal(__func__, "team %d is predefined; only a team from a split can be destroyed",
                   team);
     struct fsh_team *found = fsh_team_or_null(__func__, team);
-    if (!found) return;
+    if (!found || fsh_is_ending_here()) return;
     fsh_quiet(__func__); /* as destroying its contexts one by one would */
     fsh_contexts_end(team);
     fsh_team_destroy(__func__, found);

@@ -6,15 +6,17 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "base/waiting.h"
 
-enum { MOST_STOPS = 8, PATIENCE_SECONDS = 3 };
+enum { MOST_STOPS = 8, PATIENCE_SECONDS = 3, DEPARTURE_NS = 500 * FSH_MILLISECOND };
 
 typedef void (*stop_function)(void);
 
 static _Atomic stop_function stops[MOST_STOPS];
 static const struct fsh_herald *_Atomic herald;
-static atomic_int ending_thread;
 static int final_status;
+
+atomic_int fsh_ending_thread;
 
 void fsh_before_ending(void (*stop)(void)) {
     for (int i = 0; i < MOST_STOPS; i++) {
@@ -26,18 +28,26 @@ void fsh_before_ending(void (*stop)(void)) {
 
 void fsh_set_herald(const struct fsh_herald *new_herald) { herald = new_herald; }
 
-bool fsh_is_ending(void) { return ending_thread != 0; }
-
 void fsh_claim_ending(void) {
     int me = gettid(), first = 0;
-    if (atomic_compare_exchange_strong(&ending_thread, &first, me) || first == me) return;
+    if (atomic_compare_exchange_strong(&fsh_ending_thread, &first, me) || first == me) return;
     for (;;) pause();
 }
 
-/* A flush or an exit handler may wait for a lock that a parked thread holds, or for a dead PE. */
-static void *end_regardless(void *unused) {
+static _Noreturn void *depart(void *unused) {
     (void)unused;
+    const struct fsh_herald *messenger = herald;
+    if (messenger) messenger->depart(final_status);
+    _exit(final_status);
+}
+
+/* A flush or an exit handler may wait for a lock that a parked thread holds, or for a dead PE. The
+ * launcher must still be told, and that may block in its turn. */
+static void *end_regardless(void *unused) {
     sleep(PATIENCE_SECONDS);
+    pthread_t last_resort;
+    fsh_thread_start(&last_resort, "farshmem-end", depart, unused);
+    fsh_sleep_ns(DEPARTURE_NS);
     _exit(final_status);
 }
 
@@ -46,7 +56,7 @@ static void prepare_to_end(int status) {
     fsh_claim_ending();
     if (is_prepared) { /* an exit handler has failed in its turn */
         fflush(NULL);
-        _exit(final_status);
+        depart(NULL);
     }
     is_prepared = true;
     final_status = status;
@@ -62,9 +72,7 @@ static void prepare_to_end(int status) {
 
 void fsh_end_job(int status) {
     prepare_to_end(status);
-    const struct fsh_herald *messenger = herald;
-    if (messenger) messenger->depart(status);
-    _exit(status);
+    depart(NULL);
 }
 
 void fsh_exit_job(int status) {

@@ -1,7 +1,9 @@
 /* How a job ends early. Upper layers say here what must happen first. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <unistd.h>
 
 /* Runs `stop` before this process leaves abnormally, perhaps on a signal or another thread. It must
  * take no lock and return within a second. Adding one twice has no effect. */
@@ -15,7 +17,15 @@ _Noreturn void fsh_exit_job(int status);
 
 /* Only one thread ends the process. This returns to the first that asks, and parks any other. */
 void fsh_claim_ending(void);
-bool fsh_is_ending(void);
+
+extern atomic_int fsh_ending_thread;
+static inline bool fsh_is_ending(void) { return fsh_ending_thread != 0; }
+
+/* True in the exit handlers that fsh_exit_job runs. The other PEs have gone by then, so calls that
+ * only wait or clean up return at once. */
+static inline bool fsh_is_ending_here(void) {
+    return fsh_is_ending() && fsh_ending_thread == gettid();
+}
 
 /* How the rest of the job learns of the end: `announce` comes first, and `depart` last. */
 struct fsh_herald {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/ending.h"
 #include "core/collectives/exchange.h"
 
 enum { MOST_SPREADS = 4 };
@@ -46,6 +47,7 @@ void fsh_team_allgather(const char *call, struct fsh_team *team, const void *min
 }
 
 void fsh_team_sync(const char *call, struct fsh_team *team) {
+    if (fsh_is_ending_here()) return;
     fsh_exchange(call, team, NULL, NULL, (struct fsh_merge){0});
 }
 

@@ -36,6 +36,7 @@ static atomic_bool is_connected;
 
 /* Set by the thread that has claimed the ending, if that began on another PE. */
 static struct note cause;
+static int informant; /* the lifeline that brought the news */
 static bool is_following;
 
 static struct {
@@ -71,7 +72,8 @@ static void count_ballot(int dissenter) {
         finish_vote(vote.dissenter);
 }
 
-static _Noreturn void follow(struct note note) {
+static _Noreturn void follow(int index, struct note note) {
+    informant = index;
     cause = note;
     is_following = true;
     fsh_end_job(note.status);
@@ -94,15 +96,15 @@ static _Noreturn void mourn(int index, int error) {
                    pe, strerror(error), fsh_settings.link_timeout);
     else if (!shares_output || index >= first_child || fsh_job.my_pe == 1)
         report_death(pe);
-    follow((struct note){DIED, pe, 1});
+    follow(index, (struct note){DIED, pe, 1});
 }
 
-static _Noreturn void hear_of_end(struct note note) {
+static _Noreturn void hear_of_end(int index, struct note note) {
     fsh_claim_ending();
     if (!shares_output && note.news == DIED) report_death(note.pe);
     if (!shares_output && note.news == ENDED && note.status != 0)
         fsh_report(NULL, "PE %d ended the job with status %d", note.pe, note.status);
-    follow(note);
+    follow(index, note);
 }
 
 static bool hear(int index) {
@@ -111,7 +113,7 @@ static bool hear(int index) {
         if (vote.is_over) return false;
         mourn(index, errno);
     }
-    if (note.news != BALLOT && note.news != RESULT) hear_of_end(note);
+    if (note.news != BALLOT && note.news != RESULT) hear_of_end(index, note);
     pthread_mutex_lock(&vote.lock);
     (note.news == BALLOT ? count_ballot : finish_vote)(note.pe);
     pthread_mutex_unlock(&vote.lock);
@@ -182,11 +184,19 @@ void fsh_lifelines_announce(int status) {
     tell(0, n_lifelines, is_following ? cause : (struct note){ENDED, fsh_job.my_pe, status});
 }
 
+/* A launcher that sees one PE fail kills the rest, so the PE that ended the job must have run its
+ * exit handlers first. The watchdog of the ending bounds this wait. */
+static void defer_to_the_cause(void) {
+    if (cause.news == ENDED)
+        fsh_poll_until(&(struct pollfd){sockets[informant], POLLRDHUP, 0}, 1, FSH_NEVER);
+    fsh_sleep_ns(DEFERENCE_NS);
+}
+
 void fsh_lifelines_depart(int status) {
     if (status == 0)
         fsh_pmix_disconnect();
     else if (!is_connected) /* only the launcher can end the others */
         fsh_pmix_abort(status);
     else if (is_following)
-        fsh_sleep_ns(DEFERENCE_NS);
+        defer_to_the_cause();
 }

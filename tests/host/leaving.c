@@ -2,6 +2,8 @@
  * What each had written, but not flushed, must come out. */
 // test: pes=4 args=exit_0 says="unflushed 0" says="unflushed 1" says="unflushed 2" says="unflushed 3" says="exit handler"
 // test: pes=4 args=exit_7 status=7 says="unflushed 0" says="unflushed 1" says="unflushed 2" says="unflushed 3" says="exit handler"
+// test: pes=4 paths=mapped args=exit_slowly status=7 says="exit handler"
+// test: pes=4 paths=mapped args=exit_and_stick says="unflushed 3"
 // test: pes=4 args=killed status=137 says="]: PE 3 died" says="unflushed 2"
 // test: pes=11 paths=mapped args=vanishes status=nonzero says="]: PE 10 died" says="unflushed 2"
 // test: pes=4 paths=mixed args=fails status=5 says="PE 3 exited with status 5, without shmem_finalize"
@@ -12,7 +14,14 @@
 
 #include "support/scenario.h"
 
+static void *block;
+static shmem_team_t team;
+
+/* As a C++ program's static objects would. */
 static void finalize_late(void) {
+    shmem_barrier_all();
+    shmem_free(block);
+    shmem_team_destroy(team);
     shmem_finalize();
     printf("exit handler\n");
 }
@@ -24,6 +33,20 @@ static void exit_with(int status) {
 
 static void exit_0(void) { exit_with(0); }
 static void exit_7(void) { exit_with(7); }
+static void dawdle(void) { usleep(1500000); }
+static void stick(void) { pause(); }
+
+static void exit_slowly(void) {
+    atexit(finalize_late);
+    atexit(dawdle);
+    shmem_global_exit(7);
+}
+
+static void exit_and_stick(void) {
+    atexit(stick);
+    shmem_global_exit(0);
+}
+
 static void killed(void) { raise(SIGKILL); }
 static void vanishes(void) { _exit(0); }
 static void fails(void) { exit(5); }
@@ -38,6 +61,8 @@ static void killed_but_survived_by_a_child(void) {
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {SCENARIO(exit_0),
                                                 SCENARIO(exit_7),
+                                                SCENARIO(exit_slowly),
+                                                SCENARIO(exit_and_stick),
                                                 SCENARIO(killed),
                                                 SCENARIO(vanishes),
                                                 SCENARIO(fails),
@@ -47,6 +72,8 @@ int main(int argc, char **argv) {
     static long never;
     shmem_init();
     int me = shmem_my_pe();
+    block = shmem_malloc(1);
+    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &team);
     printf("unflushed %d ", me);
     shmem_barrier_all();
     if (me == shmem_n_pes() - 1) {
