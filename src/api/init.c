@@ -126,9 +126,8 @@ void shmem_query_initialized(int *initialized) {
 }
 
 void shmem_query_thread(int *provided) {
-    fsh_check_started(__func__);
     fsh_check_not_null(__func__, "provided", provided);
-    *provided = fsh_thread_level();
+    *provided = fsh_is_initialized() ? fsh_thread_level() : SHMEM_THREAD_SINGLE;
 }
 
 void shmem_info_get_version(int *major, int *minor) {

@@ -55,7 +55,7 @@ bool fsh_refuse(const char *format, ...) {
 }
 
 const char *fsh_reason(const char *format, ...) {
-    static _Thread_local char reason[256];
+    static _Thread_local char reason[512];
     char text[sizeof reason]; /* an argument may be the previous reason */
     va_list arguments;
     va_start(arguments, format);

@@ -53,10 +53,14 @@ static void rest(uint64_t idle_ns, bool may_spin) {
         fsh_sleep_ns(nap < LONGEST_SLEEP_NS ? nap : LONGEST_SLEEP_NS);
 }
 
+double fsh_start_timeout(void) {
+    double timeout = fsh_settings.timeout;
+    return timeout > 0 && timeout < START_SECONDS ? START_SECONDS : timeout;
+}
+
 static bool has_timed_out(uint64_t waited_ns) {
-    double seconds = (double)waited_ns / FSH_SECOND;
-    return fsh_settings.timeout > 0 && seconds > fsh_settings.timeout &&
-           (!is_starting || seconds > START_SECONDS);
+    double timeout = is_starting ? fsh_start_timeout() : fsh_settings.timeout;
+    return timeout > 0 && (double)waited_ns / FSH_SECOND > timeout;
 }
 
 bool fsh_pause(struct fsh_waiter *waiter) {

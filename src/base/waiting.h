@@ -28,6 +28,9 @@ void fsh_set_crowded(bool is_crowded);
  * at their own pace. */
 void fsh_set_starting(bool is_starting);
 
+/* FARSHMEM_TIMEOUT with that floor, in seconds; 0 is never. */
+double fsh_start_timeout(void);
+
 enum { FSH_MICROSECOND = 1000, FSH_MILLISECOND = 1000000, FSH_SECOND = 1000000000 };
 
 uint64_t fsh_now_ns(void);

@@ -102,10 +102,16 @@ static bool offer_memory(const char *call) {
            fsh_heap_open(call, FSH_HOST_HEAP, &fsh_host_backing, fsh_settings.symmetric_size);
 }
 
+static bool has_required_paths(const char *call) {
+    if (fsh_settings.require == FSH_REQUIRE_NOTHING) return true;
+    const char *objection = fsh_objection_to_paths(call, FSH_HOST_HEAP);
+    return fsh_bootstrap_agree(!objection || fsh_refuse("%s", objection));
+}
+
 static bool start_transports(const char *call) {
     fsh_teams_start();
     bool has_network = fsh_net_start();
-    if (has_network && offer_memory(call)) return true;
+    if (has_network && offer_memory(call) && has_required_paths(call)) return true;
     if (has_network) fsh_net_stop();
     fsh_teams_stop();
     return false;
@@ -124,7 +130,6 @@ static void compare_builds(const char *call) {
 }
 
 static bool start(const char *call, const struct fsh_meeting_plan *plan) {
-    fsh_starting_call = call;
     fsh_watch_for_leaving();
     if (!meet(plan)) return false;
     if (!open_memory(call) || !start_transports(call)) {
@@ -135,7 +140,6 @@ static bool start(const char *call, const struct fsh_meeting_plan *plan) {
     }
     fsh_bootstrap_settle();
     compare_builds(call);
-    fsh_require_path_to_all(call, FSH_HOST_HEAP);
     fsh_debug(call, "started as PE %d of %d, and %d of %d in node %d of %d", fsh_job.my_pe,
               fsh_job.n_pes, fsh_job.node_rank, fsh_job.node_size, fsh_job.node_of[fsh_job.my_pe],
               fsh_job.n_nodes);
@@ -152,14 +156,14 @@ static void stop(const char *call) {
     fsh_bootstrap_stop(call);
 }
 
-static bool may_nest(const char *call, const struct fsh_meeting_plan *plan) {
-    if (!states_its_pes(plan) || (plan->my_pe == fsh_job.my_pe && plan->n_pes == fsh_job.n_pes))
-        return true;
-    fsh_report(call,
-               "the library is running as PE %d of %d; finalize it before starting as PE %d "
-               "of %d",
-               fsh_job.my_pe, fsh_job.n_pes, plan->my_pe, plan->n_pes);
-    return false;
+static bool may_nest(const struct fsh_meeting_plan *plan) {
+    struct fsh_channel wanted = {.my_pe = plan->my_pe, .n_pes = plan->n_pes};
+    if (!plan->mpi_communicator && !states_its_pes(plan)) return true;
+    if (plan->mpi_communicator && !fsh_mpi_channel(&wanted, plan->mpi_communicator)) return false;
+    return (wanted.my_pe == fsh_job.my_pe && wanted.n_pes == fsh_job.n_pes) ||
+           fsh_refuse("the library is running as PE %d of %d; finalize it before starting as PE "
+                      "%d of %d",
+                      fsh_job.my_pe, fsh_job.n_pes, wanted.my_pe, wanted.n_pes);
 }
 
 bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) {
@@ -168,8 +172,9 @@ bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) 
         return false;
     }
     pthread_mutex_lock(&life_lock);
+    fsh_starting_call = call;
     fsh_set_starting(true);
-    bool is_running = depth ? may_nest(call, plan) : start(call, plan);
+    bool is_running = depth ? may_nest(plan) : start(call, plan);
     fsh_set_starting(false);
     if (is_running) {
         if (!depth || level > thread_level) thread_level = level;

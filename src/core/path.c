@@ -68,21 +68,23 @@ shmemx_path_info_t fsh_describe_path(const char *call, enum fsh_kind kind, int p
     return info;
 }
 
-static void require_path(const char *call, enum fsh_kind kind, int pe) {
+static const char *objection_to_path(const char *call, enum fsh_kind kind, int pe) {
     bool wants_mapped = fsh_settings.require == FSH_REQUIRE_MAPPED;
     shmemx_path_t path = fsh_path_to(call, kind, pe);
-    if (path == SHMEMX_PATH_MAPPED || (path == SHMEMX_PATH_RDMA && !wants_mapped)) return;
-    fsh_fatal(call, "FARSHMEM_REQUIRE=%s, but the path to the %s heap of PE %d is %s: %s",
-              wants_mapped ? "mapped" : "rdma", kind == FSH_GPU_HEAP ? "GPU" : "host", pe,
-              path == SHMEMX_PATH_RDMA ? "rdma" : "staged", fsh_describe_path(call, kind, pe).why);
+    if (path == SHMEMX_PATH_MAPPED || (path == SHMEMX_PATH_RDMA && !wants_mapped)) return NULL;
+    return fsh_reason("FARSHMEM_REQUIRE=%s, but the path to the %s heap of PE %d is %s: %s",
+                      wants_mapped ? "mapped" : "rdma", kind == FSH_GPU_HEAP ? "GPU" : "host", pe,
+                      path == SHMEMX_PATH_RDMA ? "rdma" : "staged",
+                      fsh_describe_path(call, kind, pe).why);
 }
 
-void fsh_require_path_to_all(const char *call, enum fsh_kind kind) {
-    if (fsh_settings.require == FSH_REQUIRE_NOTHING) return;
+const char *fsh_objection_to_paths(const char *call, enum fsh_kind kind) {
+    if (fsh_settings.require == FSH_REQUIRE_NOTHING) return NULL;
     for (int step = 1; step < fsh_job.n_pes; step++) {
         int pe = (fsh_job.my_pe + step) % fsh_job.n_pes;
-        require_path(call, kind, pe);
+        const char *objection = objection_to_path(call, kind, pe);
         /* Asking about host memory makes an endpoint, so one PE stands for the other nodes. */
-        if (kind != FSH_GPU_HEAP && !fsh_job.seat[pe]) return;
+        if (objection || (kind != FSH_GPU_HEAP && !fsh_job.seat[pe])) return objection;
     }
+    return NULL;
 }

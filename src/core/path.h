@@ -8,6 +8,6 @@
 shmemx_path_t fsh_path_to(const char *call, enum fsh_kind kind, int pe);
 shmemx_path_info_t fsh_describe_path(const char *call, enum fsh_kind kind, int pe);
 
-/* Local. Ends the job, with the reason, if some PE's heap of this kind is reached by a slower path
- * than FARSHMEM_REQUIRE allows. */
-void fsh_require_path_to_all(const char *call, enum fsh_kind kind);
+/* Local. Why some PE's heap of this kind is reached by a slower path than FARSHMEM_REQUIRE allows,
+ * or NULL. */
+const char *fsh_objection_to_paths(const char *call, enum fsh_kind kind);

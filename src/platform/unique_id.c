@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/report.h"
-#include "base/settings.h"
 #include "base/thread.h"
+#include "base/waiting.h"
 #include "platform/channel.h"
 #include "platform/machine.h"
 #include "platform/sockets/door.h"
@@ -70,7 +70,7 @@ static bool admit_everyone(struct registrar *registrar) {
                                     registrar->sockets, registrar->n_pes, deadline);
         if (socket < 0) report_absence(registrar, admitted);
         if (socket < 0 || !enrol(registrar, socket, &hello)) return false;
-        if (admitted == 0) deadline = fsh_deadline_after(fsh_settings.timeout);
+        if (admitted == 0) deadline = fsh_deadline_after(fsh_start_timeout());
     }
     return true;
 }
@@ -138,9 +138,10 @@ static int to_registrar = -1, job_size;
 
 static bool allgather(const void *mine, void *all, size_t bytes) {
     uint64_t length = bytes;
+    double timeout = fsh_start_timeout();
+    if (timeout > 0) timeout++; /* the registrar, which knows who is absent, speaks first */
     if (fsh_send(to_registrar, &length, sizeof length) && fsh_send(to_registrar, mine, bytes) &&
-        fsh_receive(to_registrar, all, bytes * (size_t)job_size,
-                    fsh_deadline_after(fsh_settings.timeout)))
+        fsh_receive(to_registrar, all, bytes * (size_t)job_size, fsh_deadline_after(timeout)))
         return true;
     if (errno == ETIME) return fsh_refuse("timed out waiting for all %d PEs to start", job_size);
     return fsh_refuse("the process that made the unique id turned this PE away, or gave up: the id "

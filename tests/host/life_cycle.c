@@ -7,6 +7,7 @@
 // test: pes=0 args=queries env=SMA_INFO= env=FARSHMEM_TIMOUT=3 says="OpenSHMEM 1.6" says="FARSHMEM_PES_PER_NODE  0" says="FARSHMEM_TIMOUT is not a setting, and is ignored; did you mean FARSHMEM_TIMEOUT?"
 // test: pes=2 paths=mapped args=nested env=SHMEM_SYMMETRIC_SIZE=abc status=1 says="shmem_init_thread: SHMEM_SYMMETRIC_SIZE=abc is not valid"
 // test: pes=2 paths=mapped args=rounds env=SHMEM_SYMMETRIC_SIZE=9000T status=1 says="shmem_init: cannot grow the host heap"
+// test: pes=3 paths=mixed args=retry env=FARSHMEM_REQUIRE=mapped says="shmem_init_thread: FARSHMEM_REQUIRE=mapped, but"
 // test: pes=0 args=rounds env=PMI_SIZE=2 status=1 says="shmem_init: PMI_SIZE=2, but the launcher offers no PMIx server"
 #include <dirent.h>
 #include <nvshmem.h>
@@ -88,10 +89,18 @@ static void nested(void) {
     EXPECT(!is_initialized());
 }
 
+static void retry(void) {
+    EXPECT(shmem_init_thread(SHMEM_THREAD_SINGLE, NULL) != 0 && !is_initialized());
+    unsetenv("FARSHMEM_REQUIRE");
+    nested();
+}
+
 static void queries(void) {
     char name[SHMEM_MAX_NAME_LEN];
     int major = 0, minor = 0;
     EXPECT(!is_initialized() && shmem_init_thread(17, &major) != 0 && !is_initialized());
+    shmem_query_thread(&major);
+    EXPECT_EQ(major, SHMEM_THREAD_SINGLE);
     shmem_init();
     shmem_info_get_version(&major, &minor);
     shmem_info_get_name(name);
@@ -160,6 +169,13 @@ static void on_signal(int number) { (void)number; }
 
 static void note_being_a_child(void) { far_apart[77] = 98; }
 
+/* ASan's check at exit can wait for a lock of its own that another thread held at the fork. */
+#ifdef __SANITIZE_ADDRESS__
+#define leave_child _exit
+#else
+#define leave_child exit
+#endif
+
 static void fork_a_writer(void) {
     int go[2], status = -1;
     EXPECT_EQ(pipe(go), 0);
@@ -169,7 +185,7 @@ static void fork_a_writer(void) {
         bool is_as_at_fork = read(go[0], &(char){0}, 1) == 1 && initialized == 11 &&
                              far_apart[1 << 19] == 12 && zeroed == 0;
         initialized = far_apart[77] = 99;
-        exit(is_as_at_fork && shmem_init_thread(SHMEM_THREAD_SINGLE, NULL) != 0 ? 0 : 1);
+        leave_child(is_as_at_fork && shmem_init_thread(SHMEM_THREAD_SINGLE, NULL) != 0 ? 0 : 1);
     }
     zeroed = 1;
     EXPECT(write(go[1], "", 1) == 1 && waitpid(child, &status, 0) == child && status == 0);
@@ -201,6 +217,7 @@ static void side_effects(void) {
 int main(int argc, char **argv) {
     static const struct scenario scenarios[] = {SCENARIO(rounds),
                                                 SCENARIO(nested),
+                                                SCENARIO(retry),
                                                 SCENARIO(queries),
                                                 SCENARIO(no_finalize),
                                                 SCENARIO(implicit_finalize),

@@ -4,7 +4,7 @@
 // test: pes=0 args=wrong_secret says="turned this PE away"
 // test: pes=0 args=used_id says="an id serves one init"
 // test: pes=0 args=same_rank says="two processes say that they are PE 0"
-// test: pes=0 args=absent_pe says="timed out waiting for all 2 PEs to start"
+// test: pes=0 args=absent_pe says="gave up with 1 of 2 PEs, lacking PE 1"
 // test: pes=0 args=bad_arguments says="flags is 1;" says="attr is NULL" says="my_pe is 2 and n_pes is 2" says="not made by shmemx_get_uniqueid" says="callback returned 9" says="no MPI is loaded"
 // test: pes=0 args=different_settings says="PE 0 has SHMEM_SYMMETRIC_SIZE=0, but PE 2 has SHMEM_SYMMETRIC_SIZE=20480"
 // test: pes=0 args=one_bad_setting says="[PE 0]: shmemx_init_attr: PE 2 could not start" says="FARSHMEM_TIMEOUT=-1 is not valid"

@@ -28,7 +28,11 @@ int main(int argc, char **argv) {
 
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &part);
     EXPECT_EQ(shmemx_init_attr(SHMEMX_INIT_WITH_MPI_COMM, &attr), 0);
+    EXPECT_EQ(shmemx_init_attr(SHMEMX_INIT_WITH_MPI_COMM, &attr), 0);
+    shmem_finalize();
     MPI_Comm_free(&part);
+    part = MPI_COMM_WORLD; /* only the same PEs may nest */
+    EXPECT(shmemx_init_attr(SHMEMX_INIT_WITH_MPI_COMM, &attr) != 0);
     work_and_finalize(rank / 2, (size + 1 - rank % 2) / 2);
 
     shmem_init(); /* through the PMIx connection that MPI has open too */

@@ -9,3 +9,4 @@ ends_with 0 timeout 40 mpirun --oversubscribe --mca btl self,vader -n 3 \
     "$BUILD_DIR/tests/launchers/from_mpi"
 said "MPI is not running"
 said "the communicator is MPI_COMM_NULL"
+said "running as PE 0 of 1; finalize it before starting as PE 1 of 3"

@@ -148,7 +148,8 @@ bool fsh_gpu_start(const char *call) {
         return false;
     }
     fsh_gpu_find_network_routes(call);
-    fsh_require_path_to_all(call, FSH_GPU_HEAP);
+    const char *objection = fsh_objection_to_paths(call, FSH_GPU_HEAP);
+    if (objection) fsh_fatal(call, "%s", objection);
     tell_kernels(call);
     fsh_gpu_attendant_start(call, state);
     if (needs_queues) fsh_net_serve_gpu(true);
