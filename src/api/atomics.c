@@ -2,6 +2,7 @@
 
 #include "api/check.h"
 #include "api/shortcut.h"
+#include "base/waiting.h"
 #include "platform/nvtx/range.h"
 #include "transport/mapped.h"
 #include "transport/transport.h"
@@ -27,6 +28,8 @@ static void issue(const char *call, const void *address, struct fsh_atomic atomi
 
 FSH_SPECIALIZED uint64_t fetch_now(const char *call, const void *address, struct fsh_atomic atomic,
                                    int pe) {
+    if (atomic.op == FARSHMEM_ATOMIC_FETCH || atomic.op == FARSHMEM_ATOMIC_COMPARE_SWAP)
+        fsh_note_possible_poll();
     char *mapped = fsh_shortcut(address, atomic.width, pe);
     if (mapped) return fsh_mapped_fetch(mapped, atomic);
     uint64_t old = 0;

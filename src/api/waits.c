@@ -1,6 +1,5 @@
 #include "api/waits.h"
 
-#include <sched.h>
 #include <shmem_constants.h>
 
 #include "api/check.h"
@@ -29,15 +28,6 @@ static size_t first_included(const struct fsh_watch *watch) {
 static void look_again(const struct fsh_watch *watch, struct fsh_waiter *waiter, size_t index) {
     if (fsh_pause(waiter)) fsh_watch_give_up(watch, index);
     fsh_watch_refresh(watch);
-}
-
-/* A program that polls must drive progress as a wait does, and let others onto a shared core. */
-static void after_failed_test(void) {
-    enum { TESTS_PER_YIELD = 128 };
-    static _Thread_local unsigned failures;
-    struct fsh_waiter waiter = {0};
-    (void)fsh_pause(&waiter);
-    if (++failures % TESTS_PER_YIELD == 0) sched_yield();
 }
 
 static uint64_t await(const struct fsh_watch *watch, struct fsh_waiter *waiter, size_t index) {
@@ -135,7 +125,7 @@ bool fsh_test_all(const char *call, const struct fsh_wait_set *set) {
     WATCH(call, set);
     for (size_t i = 0; i < set->count; i++) {
         if (!fsh_watch_includes(&watch, i) || is_met(&watch, i)) continue;
-        after_failed_test();
+        fsh_pause_between_polls();
         return false;
     }
     return true;
@@ -144,13 +134,13 @@ bool fsh_test_all(const char *call, const struct fsh_wait_set *set) {
 size_t fsh_test_any(const char *call, const struct fsh_wait_set *set) {
     WATCH(call, set);
     size_t index = find_any(&watch);
-    if (index == SIZE_MAX) after_failed_test();
+    if (index == SIZE_MAX) fsh_pause_between_polls();
     return index;
 }
 
 size_t fsh_test_some(const char *call, size_t *indices, const struct fsh_wait_set *set) {
     WATCH(call, set);
     size_t found = find_some(&watch, indices);
-    if (found == 0) after_failed_test();
+    if (found == 0) fsh_pause_between_polls();
     return found;
 }

@@ -12,16 +12,19 @@ enum {
     YIELD_NS = 2 * FSH_MILLISECOND,
     LONGEST_SLEEP_NS = 2 * FSH_MILLISECOND,
     START_SECONDS = 5,
+    POLLS_PER_YIELD = 128,
     OVERSLEEP = 16 /* a sleep lengthens a wait by at most one part in this many */
 };
 
 typedef bool (*progress_function)(void);
 
 static _Atomic progress_function driver;
-static atomic_bool is_crowded, is_starting;
+static atomic_bool is_starting;
+
+atomic_bool fsh_is_crowded;
 
 void fsh_set_progress(bool (*progress)(void)) { driver = progress; }
-void fsh_set_crowded(bool crowded) { is_crowded = crowded; }
+void fsh_set_crowded(bool crowded) { fsh_is_crowded = crowded; }
 void fsh_set_starting(bool starting) { is_starting = starting; }
 
 uint64_t fsh_now_ns(void) {
@@ -66,7 +69,7 @@ static bool has_timed_out(uint64_t waited_ns) {
 bool fsh_pause(struct fsh_waiter *waiter) {
     progress_function drive = atomic_load_explicit(&driver, memory_order_acquire);
     bool found_work = drive && drive();
-    bool may_spin = !atomic_load_explicit(&is_crowded, memory_order_relaxed);
+    bool may_spin = !atomic_load_explicit(&fsh_is_crowded, memory_order_relaxed);
     if (may_spin && waiter->rounds < UNTIMED_ROUNDS) {
         waiter->rounds++;
         if (!found_work) relax();
@@ -80,4 +83,15 @@ bool fsh_pause(struct fsh_waiter *waiter) {
     else
         rest(now - waiter->idle_since_ns, may_spin);
     return has_timed_out(now - waiter->since_ns);
+}
+
+void fsh_yield_now_and_then(void) {
+    static _Thread_local unsigned polls;
+    if (++polls % POLLS_PER_YIELD == 0) sched_yield();
+}
+
+void fsh_pause_between_polls(void) {
+    struct fsh_waiter waiter = {0};
+    (void)fsh_pause(&waiter);
+    fsh_yield_now_and_then();
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,6 +18,17 @@ struct fsh_waiter {
 /* Drives progress, then spins, yields or sleeps as the wait grows. True once FARSHMEM_TIMEOUT has
  * passed. */
 bool fsh_pause(struct fsh_waiter *waiter);
+
+/* For a test that has failed: a program that polls must drive progress as a wait does, and let
+ * others onto a shared core. */
+void fsh_pause_between_polls(void);
+
+/* For a read that may or may not be a poll. On a crowded machine, it yields now and then. */
+extern atomic_bool fsh_is_crowded;
+void fsh_yield_now_and_then(void);
+static inline void fsh_note_possible_poll(void) {
+    if (atomic_load_explicit(&fsh_is_crowded, memory_order_relaxed)) fsh_yield_now_and_then();
+}
 
 /* Names what a pause drives, or NULL. The function returns whether it found work. */
 void fsh_set_progress(bool (*progress)(void));
