@@ -1,5 +1,6 @@
-/* OpenSHMEM 1.6, for C99, C11 and C++. Under nvcc, what is marked FARSHMEM_ANYWHERE also works in
- * kernels, on the GPU heap. The parts in generated/ declare and describe each routine. */
+/* OpenSHMEM 1.6, for C99, C11 and C++ (overloads from C++11 on). Under nvcc, what is marked
+ * FARSHMEM_ANYWHERE also works in kernels, on the GPU heap. The parts in generated/ declare and
+ * describe each routine. */
 #pragma once
 
 #include "shmem_prelude.h"
@@ -44,7 +45,7 @@ extern "C" {
 #endif
 
 /* The generic names, and those that the standard spells in more than one way. */
-#ifdef __cplusplus
+#if defined(__cplusplus) && __cplusplus >= 201103L
 
 /* A program may include this header inside an extern "C" block of its own. */
 extern "C++" {

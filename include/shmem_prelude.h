@@ -18,6 +18,10 @@
 #define FARSHMEM_HAS_KERNELS 0
 #endif
 
+#if FARSHMEM_HAS_KERNELS && __cplusplus < 201703L
+#error "farshmem's device code needs C++17: compile with -std=c++17 or later"
+#endif
+
 #if FARSHMEM_HAS_KERNELS && defined(__CUDA_ARCH__)
 #define FARSHMEM_DEVICE_PASS 1
 #else
@@ -38,6 +42,12 @@
 #else
 #define FARSHMEM_ANYWHERE
 #define FARSHMEM_WRAPPER static inline
+#endif
+
+#if defined(__GNUC__) && !FARSHMEM_DEVICE_PASS
+#define FARSHMEM_NORETURN __attribute__((noreturn))
+#else
+#define FARSHMEM_NORETURN
 #endif
 
 #define FARSHMEM_FIRST(first, ...) (first)

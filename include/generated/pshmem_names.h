@@ -6,7 +6,7 @@ int pshmem_init_thread(int requested, int *provided);
 void pshmem_finalize(void);
 void pshmem_query_initialized(int *initialized);
 void pshmem_query_thread(int *provided);
-void pshmem_global_exit(int status);
+FARSHMEM_NORETURN void pshmem_global_exit(int status);
 int pshmem_my_pe(void);
 int pshmem_n_pes(void);
 int pshmem_pe_accessible(int pe);

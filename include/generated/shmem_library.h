@@ -28,7 +28,7 @@ void shmem_query_thread(int *provided);
 #endif
 
 /* Ends every PE, with this exit status. Any one PE may call it. */
-FARSHMEM_ANYWHERE void shmem_global_exit(int status);
+FARSHMEM_ANYWHERE FARSHMEM_NORETURN void shmem_global_exit(int status);
 
 /* This PE's number. */
 FARSHMEM_ANYWHERE int shmem_my_pe(void);

@@ -25,12 +25,16 @@ def _condition(function: Function) -> str:
     return "" if function.in_kernels else HOST_ONLY
 
 
+def _prototype(function: Function, name: str = "") -> str:
+    return "FARSHMEM_NORETURN " * function.routine.never_returns + function.prototype(name)
+
+
 def _declaration(function: Function) -> str:
     if function.in_kernels:
         mark = "FARSHMEM_ANYWHERE " if function.on_host else "FARSHMEM_IN_KERNELS "
     else:
         mark = "__extension__ " if function.element.is_complex else ""
-    return f"{mark}{function.prototype()};"
+    return f"{mark}{_prototype(function)};"
 
 
 def _section(routine: Routine, functions: list[Function]) -> list[str]:
@@ -76,7 +80,7 @@ def nvshmem_names(topics: tuple[Topic, ...]) -> Files:
 def profiling_names(topics: tuple[Topic, ...]) -> Files:
     standard = [f for topic in topics for f in topic.functions() if not f.is_extension]
     declared = [
-        f"{'__extension__ ' * f.element.is_complex}{f.prototype('p' + f.name)};" for f in standard
+        f"{'__extension__ ' * f.element.is_complex}{_prototype(f, 'p' + f.name)};" for f in standard
     ]
     script = comment(
         "A linker script that gives each standard routine its profiling name. A tool that defines "

@@ -42,6 +42,7 @@ class Routine:
     is_extension: bool = False
     in_nvshmem: bool = True
     has_generic: bool = True
+    never_returns: bool = False
     prefix: str = "shmem_"
     host_for: dict[str, str] = field(default_factory=dict)  # other bodies, by the type's name
 

@@ -34,6 +34,7 @@ LIBRARY = Topic(
             "void global_exit(int status)",
             "Ends every PE, with this exit status. Any one PE may call it.",
             kernel="farshmem::global_exit(__func__, status)",
+            never_returns=True,
         ),
         Routine("int my_pe()", "This PE's number.", kernel="farshmem::my_pe(__func__)"),
         Routine("int n_pes()", "How many PEs there are.", kernel="farshmem::n_pes(__func__)"),

@@ -8,12 +8,18 @@ check() {
     "$@" -fsyntax-only -Wall -Wextra -pedantic -Werror -I"$SOURCE_DIR" -I"$SOURCE_DIR/include"
 }
 
-for header in shmem.h shmemx.h pshmem.h nvshmem.h mpp/shmemx.h; do
+for header in shmem.h shmemx.h pshmem.h nvshmem.h nvshmem_host.h mpp/shmemx.h; do
     echo "#include <$header>" >use.c
     check cc -std=c99 -Wstrict-prototypes use.c
     check cc -std=c17 use.c
     check c++ -std=c++11 -x c++ use.c
 done
+
+printf '#include <shmem.h>\nint leave(void) { shmem_global_exit(0); }\n' >leave.c
+cc -c -Wall -Werror -I"$SOURCE_DIR/include" leave.c
+c++ -c -Wall -Werror -I"$SOURCE_DIR/include" -std=c++98 -x c++ leave.c
+ends_with nonzero check c++ -std=c++14 -D__CUDACC__ -x c++ leave.c
+said "needs C\+\+17"
 
 printf 'extern "C" {\n#include <shmem.h>\n}\n' >wrapped.cpp
 check c++ -std=c++20 wrapped.cpp
