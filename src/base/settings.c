@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -74,12 +75,24 @@ static const char *parse_decimal(const char *text, long double *number) {
     return has_digit && isfinite(*number) ? text : NULL;
 }
 
+/* Scales `number` by an exponent such as "e9" or "E-3", if `text` starts with one. */
+static const char *parse_exponent(const char *text, long double *number) {
+    if (tolower((unsigned char)*text) != 'e') return text;
+    if (!isdigit((unsigned char)text[text[1] == '+' || text[1] == '-' ? 2 : 1])) return text;
+    char *rest;
+    long exponent = strtol(text + 1, &rest, 10);
+    long double power = powl(10, fabsl((long double)exponent));
+    if (*number > 0) *number = exponent < 0 ? *number / power : *number * power;
+    return rest;
+}
+
 /* The standard ignores whatever follows the multiplier, and rounds up. */
 static bool parse_size(const char *text, size_t *size) {
     static const char multipliers[] = "kmgt";
     long double number;
     const char *rest = parse_decimal(text, &number);
     if (!rest) return false;
+    rest = parse_exponent(rest, &number);
     if (*rest) {
         const char *multiplier = strchr(multipliers, tolower((unsigned char)*rest));
         if (!multiplier) return false;
