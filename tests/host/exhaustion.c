@@ -4,6 +4,8 @@
 // test: pes=3 args=no_host_memory says="[PE 1]: shmem_malloc: cannot grow the host heap" says="ulimit -f"
 // test: pes=2 paths=mapped args=more_than_the_node_has says="of memory to spare, for 2 PEs"
 // test: pes=3 paths=mapped,mixed args=no_descriptor_for_the_gpu on=gpu,emulator says="[PE 1]: shmemx_gpu_malloc: cannot grow the GPU heap"
+// test: pes=2 paths=mapped args=no_descriptor_for_the_driver on=emulator says="Too many open files"
+// test: pes=4 paths=network args=no_descriptor_for_a_new_peer env=UCX_TLS=tcp status=1 says="no descriptor left for a connection"
 // test: pes=2 paths=mapped args=no_gpu_memory on=emulator says="[PE 1]: shmemx_gpu_malloc: cannot grow the GPU heap" says="out of memory"
 // test: pes=3 paths=mapped args=no_descriptor_at_init says="[PE 0]: shmem_init_thread: PE 1 could not start"
 #include <sys/resource.h>
@@ -62,6 +64,17 @@ static void no_descriptor_for_the_gpu(void) {
     starve(shmemx_gpu_malloc, RLIMIT_NOFILE, descriptors_leaving(0));
 }
 
+static void no_descriptor_for_the_driver(void) {
+    starve(shmemx_gpu_malloc, RLIMIT_NOFILE, descriptors_leaving(0));
+}
+
+/* Collectives do not join PEs 1 and 2. */
+static void no_descriptor_for_a_new_peer(void) {
+    static int cell;
+    limit(RLIMIT_NOFILE, descriptors_leaving(0), shmem_my_pe());
+    if (shmem_my_pe() == 1) shmem_int_g(&cell, 2);
+}
+
 static void no_gpu_memory(void) {
     setenv("EMULATED_GPU_BYTES", shmem_my_pe() == 1 ? "134217728" : "1073741824", 1);
     EXPECT(shmemx_gpu_malloc(4 * BYTES) == NULL);
@@ -84,11 +97,13 @@ int main(int argc, char **argv) {
                                                 SCENARIO(no_host_memory),
                                                 SCENARIO(more_than_the_node_has),
                                                 SCENARIO(no_descriptor_for_the_gpu),
+                                                SCENARIO(no_descriptor_for_the_driver),
+                                                SCENARIO(no_descriptor_for_a_new_peer),
                                                 SCENARIO(no_gpu_memory),
                                                 SCENARIO(no_descriptor_at_init),
                                                 {0}};
     shmem_init();
-    shmem_free(shmem_malloc(8)); /* makes the network's connections */
+    shmem_free(shmem_malloc(8));
     play_scenario(scenarios, argc, argv);
     shmem_finalize();
     return 0;

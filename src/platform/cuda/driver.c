@@ -40,12 +40,7 @@ static void *resolve(void *library, const char *name) {
     return function;
 }
 
-static void load(void) {
-    void *library = dlopen(FSH_DRIVER_FILE, RTLD_NOW);
-    if (!library) {
-        snprintf(load_failure, sizeof load_failure, "no CUDA driver: %s", dlerror());
-        return;
-    }
+static void start(void *library) {
 #define RESOLVE(name) fsh_driver.name = resolve(library, #name);
     FSH_DRIVER_FUNCTIONS(RESOLVE)
     if (load_failure[0]) return;
@@ -57,11 +52,19 @@ static void load(void) {
         snprintf(load_failure, sizeof load_failure, "the CUDA driver finds no GPU");
 }
 
+/* dlopen is tried again, since it may have lacked only a descriptor. cuInit's verdict is final. */
 bool fsh_cuda_load(const char **reason) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    if (load_failure[0]) *reason = load_failure;
-    return !load_failure[0];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static void *library;
+    pthread_mutex_lock(&lock);
+    if (!library) {
+        library = dlopen(FSH_DRIVER_FILE, RTLD_NOW);
+        if (library) start(library);
+    }
+    bool is_loaded = library && !load_failure[0];
+    if (!is_loaded) *reason = library ? load_failure : fsh_reason("no CUDA driver: %s", dlerror());
+    pthread_mutex_unlock(&lock);
+    return is_loaded;
 }
 
 static bool open_primary_context(int ordinal, const char **reason) {

@@ -38,8 +38,12 @@ bool fsh_cuda_stream_is_capturing(const char *call, fsh_stream stream) {
 
 void fsh_cuda_stream_wait(const char *call, fsh_stream stream) {
     struct fsh_waiter waiter = {0};
-    while (!fsh_cuda_stream_is_idle(call, stream))
-        if (fsh_pause(&waiter)) fsh_fatal(call, "timed out waiting for stream %p", (void *)stream);
+    while (!fsh_cuda_stream_is_idle(call, stream)) {
+        if (!fsh_pause(&waiter)) continue;
+        /* A waiting kernel times out a little later, and can say what it lacks. */
+        fsh_sleep_ns(FSH_SECOND);
+        fsh_fatal(call, "timed out waiting for stream %p", (void *)stream);
+    }
 }
 
 void fsh_cuda_copy(const char *call, void *to, const void *from, size_t bytes, fsh_stream stream) {

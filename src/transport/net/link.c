@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -51,6 +52,14 @@ bool fsh_links_progress(void) {
 
 /* ---- Sending ---- */
 
+/* UCX reports this as a fault of the other end. */
+static const char *lack_of_descriptors(void) {
+    int probe = eventfd(0, EFD_CLOEXEC);
+    if (probe < 0) return "; this PE has no descriptor left for a connection (ulimit -n)";
+    close(probe);
+    return "";
+}
+
 static void connect_to(struct fsh_peer *peer) {
     size_t bytes;
     char *card = fsh_bootstrap_lookup(peer->pe, &bytes);
@@ -61,7 +70,8 @@ static void connect_to(struct fsh_peer *peer) {
             fsh_ucx_connect(peer->pe, card + sizeof peer->link.token, &peer->link.lane, &reason);
     }
     free(card);
-    if (!peer->link.endpoint) fsh_fatal("network", "cannot reach PE %d: %s", peer->pe, reason);
+    if (!peer->link.endpoint)
+        fsh_fatal("network", "cannot reach PE %d: %s%s", peer->pe, reason, lack_of_descriptors());
     fsh_debug("network", "PE %d is reached by %s on %s", peer->pe, peer->link.lane.transport,
               peer->link.lane.device);
 }
@@ -99,7 +109,8 @@ static void note_failure(int pe, const char *reason) {
 static bool watch(struct fsh_peer *peer) {
     if (peer->link.failure) {
         if (++peer->link.failed_ticks < TICKS_BEFORE_BLAME) return true;
-        fsh_fatal("network", "lost the link to PE %d: %s", peer->pe, peer->link.failure);
+        fsh_fatal("network", "lost the link to PE %d: %s%s", peer->pe, peer->link.failure,
+                  lack_of_descriptors());
     }
     if (peer->out.spent == peer->out.refunded && !peer->out.tickets && !peer->out.in_flight) {
         peer->link.silent_ticks = 0;
