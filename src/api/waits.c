@@ -85,6 +85,7 @@ bool fsh_test(const char *call, const void *ivar, int cmp, uint64_t value,
 
 uint64_t fsh_signal_fetch(const char *call, const uint64_t *sig_addr) {
     struct fsh_wait_set one = {.ivars = sig_addr, .count = 1, .type = FARSHMEM_UINT64};
+    fsh_note_possible_poll();
     WATCH(call, &one);
     return fsh_watch_read(&watch, 0);
 }
