@@ -1,0 +1,37 @@
+/* UCX delivers messages from anyone, so only those with this PE's token may count. */
+/* NOLINTNEXTLINE(bugprone-suspicious-include): the token is private to that file. */
+#include "transport/net/link.c"
+
+#include "support/unit.h"
+
+static long cell;
+
+static void deliver_put(uint64_t token, size_t bytes) {
+    const struct {
+        struct fsh_envelope envelope;
+        struct fsh_record record;
+        long value;
+    } message = {{.token = token}, {.bytes = sizeof cell, .kind = FSH_HOST_HEAP}, 7};
+    receive_if_ours(&message, bytes ? bytes : sizeof message);
+}
+
+START_TEST(a_put_lands_only_with_the_token) {
+    fsh_job = (struct fsh_job){.n_pes = 1, .seat = (const uint16_t[]){0}};
+    fsh_segments[FSH_HOST_HEAP] = (struct fsh_segment){.base = (char *)&cell, .size = sizeof cell};
+    fsh_peers_open();
+    my_token = 0x1122334455667788;
+
+    deliver_put(0, 0);
+    deliver_put(my_token ^ 1, 0);
+    deliver_put(my_token, sizeof my_token - 1);
+    ck_assert_int_eq(cell, 0);
+    deliver_put(my_token, 0);
+    ck_assert_int_eq(cell, 7);
+}
+END_TEST
+
+int main(void) {
+    TCase *cases = tcase_create("token");
+    tcase_add_test(cases, a_put_lands_only_with_the_token);
+    return run_cases("net_token", cases);
+}
