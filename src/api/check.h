@@ -43,15 +43,24 @@ static inline size_t fsh_check_bytes(const char *call, size_t nelems, size_t wid
     return bytes;
 }
 
-/* The place on `pe` of a range, not empty, that lies in one kind of the program's symmetric memory.
- */
-static inline struct fsh_remote fsh_check_remote(const char *call, const char *argument,
-                                                 const void *address, size_t bytes, int pe) {
+/* Whether a range, not empty, lies in one kind of the program's symmetric memory; and its place. */
+static inline bool fsh_find_remote(const char *call, const void *address, size_t bytes, int pe,
+                                   struct fsh_remote *place) {
     fsh_check_pe(call, pe);
     size_t offset;
-    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++)
-        if (fsh_segment_holds(kind, address, bytes, &offset))
-            return fsh_remote_at(call, kind, offset, pe);
+    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++) {
+        if (!fsh_segment_holds(kind, address, bytes, &offset)) continue;
+        *place = fsh_remote_at(call, kind, offset, pe);
+        return true;
+    }
+    return false;
+}
+
+/* The place on `pe` of such a range. */
+static inline struct fsh_remote fsh_check_remote(const char *call, const char *argument,
+                                                 const void *address, size_t bytes, int pe) {
+    struct fsh_remote place;
+    if (fsh_find_remote(call, address, bytes, pe, &place)) return place;
     fsh_reject_range(call, argument, address, bytes);
 }
 
@@ -61,11 +70,8 @@ struct fsh_remote fsh_check_constant(const char *call, const char *argument, con
 /* fsh_check_remote for a range that is only read. It may be a constant, which is read from here. */
 static inline struct fsh_remote fsh_check_source(const char *call, const char *argument,
                                                  const void *address, size_t bytes, int pe) {
-    fsh_check_pe(call, pe);
-    size_t offset;
-    for (enum fsh_kind kind = FSH_HOST_HEAP; kind < FSH_CONTROL; kind++)
-        if (fsh_segment_holds(kind, address, bytes, &offset))
-            return fsh_remote_at(call, kind, offset, pe);
+    struct fsh_remote place;
+    if (fsh_find_remote(call, address, bytes, pe, &place)) return place;
     return fsh_check_constant(call, argument, address, bytes, pe);
 }
 
