@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What oshrun promises, with any program at all.
-# test: args=usage,streams,statuses,signals,leftovers,mps,jobs
+# test: args=usage,streams,closed_streams,statuses,signals,leftovers,mps,jobs
 # shellcheck disable=SC2016 # The PEs expand their own variables.
 # shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
@@ -42,6 +42,13 @@ streams() {
     oshrun -n 3 cat <bytes >copy
     cmp bytes copy
     ends_with 141 bash -o pipefail -c 'oshrun -n 2 yes | head -n 1'
+}
+
+closed_streams() {
+    ends_with 0 bash -c 'oshrun sh -c "readlink /proc/self/fd/0" <&-'
+    said '^/dev/null$'
+    ends_with 0 bash -c 'oshrun sh -c "readlink /proc/\$PPID/fd/[012] >links" <&- >&- 2>&-'
+    [[ $(grep -cx /dev/null links) == 3 ]] || fail "oshrun's streams were $(<links)"
 }
 
 statuses() {

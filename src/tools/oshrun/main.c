@@ -2,6 +2,7 @@
 #include "tools/oshrun/oshrun.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -160,7 +161,15 @@ static sigset_t block_signals(void) {
     return signals;
 }
 
+/* Otherwise the next file that we open would be taken for that stream. */
+static void fill_closed_streams(void) {
+    for (int stream = 0; stream < 3; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            die("cannot open /dev/null: %s", strerror(errno));
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
     struct options options = parse_options(argc, argv);
     sigset_t signals = block_signals();
     pid_t front = getpid(), supervisor = fork();
