@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What oshrun promises, with any program at all.
 # test: args=usage,streams,closed_streams,statuses,signals,leftovers,mps,jobs
+# test: args=signal_while_stalled,failure_while_stalled,slow_reader
 # shellcheck disable=SC2016 # The PEs expand their own variables.
 # shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
@@ -79,6 +80,71 @@ signals() {
     start_waiting_job true
     kill -KILL $!
     eventually 5 nothing_is_left
+}
+
+# Both of the job's streams go to a full pipe, which is open here as 3 to read and 4 to write.
+start_stalled_job() {
+    rm -f pid.* pipe
+    mkfifo pipe
+    exec 4<>pipe # So that opening either end does not wait for the other.
+    exec 3<pipe
+    exec 4>pipe
+    yes '' | dd of=pipe bs=4096 iflag=fullblock oflag=nonblock 2>/dev/null || true
+    oshrun -n 2 sh -c 'echo "$PMIX_RANK starts"; echo $$ >pid.$PMIX_RANK; '"$1" >&4 2>&4 3<&- 4>&- &
+    eventually 10 test -s pid.0 -a -s pid.1
+}
+
+read_stalled_job() {
+    exec 4>&-
+    grep . <&3 >output
+}
+
+has_ended() {
+    ! kill -0 "$1" 2>/dev/null
+}
+
+# stop_stalled_job SIGNAL
+stop_stalled_job() {
+    kill -"$1" $!
+    eventually 10 has_ended $!
+    ends_with $((128 + $(kill -l "$1"))) wait $!
+    nothing_is_left || fail "SIG$1 left a process or a file"
+    local flags o_nonblock=04000
+    flags=$(sed -n 's/^flags:\s*//p' /proc/$$/fdinfo/4)
+    ((!(flags & o_nonblock))) || fail "the pipe was left non-blocking"
+}
+
+signal_while_stalled() {
+    start_stalled_job 'exec yes'
+    stop_stalled_job TERM
+    start_stalled_job 'trap "" INT; exec yes'
+    stop_stalled_job INT
+    start_stalled_job 'exit'
+    eventually 10 nothing_is_left
+    stop_stalled_job TERM
+}
+
+failure_while_stalled() {
+    start_stalled_job '[ $PMIX_RANK = 1 ] || exec sleep 100; exit 5'
+    eventually 10 nothing_is_left
+    sleep 1.5 # Longer than a reader is given after a signal.
+    read_stalled_job
+    said '^0 starts$'
+    said '^1 starts$'
+    said '^oshrun: PE 1 exited with status 5$'
+    ends_with 5 wait $!
+}
+
+slow_reader() {
+    start_stalled_job 'seq -f "$PMIX_RANK says %g and stops" 50000; touch finished'
+    sleep 1
+    [[ ! -e finished ]] || fail "the PEs were not held back"
+    read_stalled_job
+    for pe in 0 1; do
+        seq -f "$pe says %g and stops" 50000 >wanted
+        grep "^$pe says" output | cmp - wanted
+    done
+    ends_with 0 wait $!
 }
 
 leftovers() {

@@ -18,6 +18,10 @@
 enum { AFTER_FAILURE_MS = 1000, AFTER_ABORT_MS = 250, BEFORE_KILL_MS = 2000 };
 /* How long the start of a line, such as a prompt, is held back when all is quiet. */
 enum { PARTIAL_LINE_MS = 200 };
+/* With more bytes than this unwritten we stop reading, so that a slow reader slows the PEs. */
+enum { MAX_BACKLOG = 65536 };
+/* How long the reader has for what is left of an interrupted job's output. */
+enum { LAST_OUTPUT_MS = 1000 };
 
 struct pe {
     pid_t process; /* 0 once it has ended */
@@ -31,7 +35,8 @@ static struct {
     bool uses_pmix;         /* some PE has connected, so it will wait for the others */
     bool ending, signalled;
     int status;
-    int next_signal; /* for the PEs still running at `deadline`, or 0 */
+    int interruption; /* the signal that told us to stop, or 0 */
+    int next_signal;  /* for the PEs still running at `deadline`, or 0 */
     long long deadline;
 } job;
 
@@ -114,11 +119,18 @@ static void check_for_deserters(void) {
     }
 }
 
+/* SIGPIPE is none: it ends the job, but the other stream may still have a reader. */
+static void note_interruption(int signal) {
+    if (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM)
+        job.interruption = signal;
+}
+
 static void read_signals(int signals) {
     struct signalfd_siginfo signal;
     while (read(signals, &signal, sizeof signal) == sizeof signal) {
         int number = (int)signal.ssi_signo;
-        if (number == SIGCHLD) continue;
+        if (number == SIGCHLD || number == SIGIO) continue;
+        note_interruption(number);
         if (signal.ssi_code != SI_KERNEL) signal_pes(number); /* A terminal tells them itself. */
         if (number == SIGUSR1 || number == SIGUSR2) continue;
         job.signalled = true;
@@ -141,9 +153,11 @@ static void watch(int signals, int events) {
     watched[outputs] = (struct pollfd){.fd = signals, .events = POLLIN};
     watched[outputs + 1] = (struct pollfd){.fd = events, .events = POLLIN};
     while (job.running) {
+        bool reading = writer_backlog() <= MAX_BACKLOG;
         for (int i = 0; i < outputs; i++)
-            watched[i] = (struct pollfd){.fd = job.outputs[i].from, .events = POLLIN};
-        bool quiet = poll(watched, (nfds_t)outputs + 2, poll_timeout()) == 0;
+            watched[i] =
+                (struct pollfd){.fd = reading ? job.outputs[i].from : -1, .events = POLLIN};
+        bool quiet = poll(watched, (nfds_t)outputs + 2, poll_timeout()) == 0 && reading;
         for (int i = 0; i < outputs; i++) {
             if (watched[i].revents) output_forward(&job.outputs[i]);
             if (quiet) output_flush(&job.outputs[i]);
@@ -223,4 +237,11 @@ int run_job(int pes, char **command, const char *folder, const sigset_t *signals
     free_strings(inherited);
     watch(signal_file, events[0]);
     return job.status;
+}
+
+int await_output(int status, const sigset_t *signals) {
+    while (writer_backlog() && !job.interruption) note_interruption(sigwaitinfo(signals, NULL));
+    for (long long end = now_ms() + LAST_OUTPUT_MS; writer_backlog(); poll(NULL, 0, 10))
+        if (now_ms() >= end) return status ? status : 128 + job.interruption;
+    return status;
 }

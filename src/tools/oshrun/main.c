@@ -29,11 +29,12 @@ struct options {
 };
 
 static char *folder;
+static sigset_t signals; /* blocked, and taken when it suits us */
 
 static void say_list(const char *format, va_list values) {
-    char line[1024];
-    vsnprintf(line, sizeof line, format, values);
-    fprintf(stderr, "oshrun: %s\n", line);
+    char text[1024], line[sizeof text + sizeof "oshrun: \n"];
+    vsnprintf(text, sizeof text, format, values);
+    writer_add(STDERR_FILENO, line, (size_t)snprintf(line, sizeof line, "oshrun: %s\n", text));
 }
 
 void say(const char *format, ...) {
@@ -56,7 +57,7 @@ static _Noreturn void leave(int status) {
         kill_descendants();
         nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     }
-    _exit(status);
+    _exit(await_output(status, &signals));
 }
 
 void die(const char *format, ...) {
@@ -124,20 +125,21 @@ static char *make_folder(void) {
     return path;
 }
 
-static _Noreturn void supervise(struct options options, pid_t front, const sigset_t *signals) {
+static _Noreturn void supervise(struct options options, pid_t front) {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != front) _exit(EXIT_OSHRUN);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    writer_start();
     folder = make_folder();
     if (options.mps) mps_start(options.pes, folder);
-    leave(run_job(options.pes, options.command, folder, signals));
+    leave(run_job(options.pes, options.command, folder, &signals));
 }
 
-static int relay_signals(pid_t supervisor, const sigset_t *signals) {
+static int relay_signals(pid_t supervisor) {
     int status;
     while (waitpid(supervisor, &status, WNOHANG) != supervisor) {
         siginfo_t signal;
-        if (sigwaitinfo(signals, &signal) < 0) continue;
+        if (sigwaitinfo(&signals, &signal) < 0) continue;
         /* What the terminal sends has reached the whole process group already. */
         if (signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL)
             kill(supervisor, signal.si_signo);
@@ -145,9 +147,8 @@ static int relay_signals(pid_t supervisor, const sigset_t *signals) {
     return exit_status(status);
 }
 
-static sigset_t block_signals(void) {
+static void block_signals(void) {
     static const int handled[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE};
-    sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < sizeof handled / sizeof *handled; i++) {
         struct sigaction action;
@@ -157,8 +158,8 @@ static sigset_t block_signals(void) {
     }
     signal(SIGCHLD, SIG_DFL); /* Were it ignored, the PEs' statuses would be lost. */
     sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGIO);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    return signals;
 }
 
 /* Otherwise the next file that we open would be taken for that stream. */
@@ -171,9 +172,9 @@ static void fill_closed_streams(void) {
 int main(int argc, char **argv) {
     fill_closed_streams();
     struct options options = parse_options(argc, argv);
-    sigset_t signals = block_signals();
+    block_signals();
     pid_t front = getpid(), supervisor = fork();
     if (supervisor < 0) die("cannot fork: %s", strerror(errno));
-    if (supervisor == 0) supervise(options, front, &signals);
-    return relay_signals(supervisor, &signals);
+    if (supervisor == 0) supervise(options, front);
+    return relay_signals(supervisor);
 }

@@ -15,8 +15,9 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 __attribute__((format(printf, 1, 2))) _Noreturn void die(const char *format, ...);
 void *allocated(void *memory);
 
-/* job.c. `signals` are blocked already. Returns the job's exit status. */
+/* job.c. `signals` are blocked already. Both return the exit status. */
 int run_job(int pes, char **command, const char *folder, const sigset_t *signals);
+int await_output(int status, const sigset_t *signals);
 
 /* output.c. Copies whole lines, so that two PEs never write into each other's. */
 struct output {
@@ -27,6 +28,11 @@ struct output {
 int output_open(struct output *output, int to); /* returns the PE's end */
 bool output_forward(struct output *output);     /* false if there was nothing to read */
 void output_flush(struct output *output);
+
+/* writer.c. Once started, it queues what it is given, and raises SIGIO as the backlog shrinks. */
+void writer_start(void);
+void writer_add(int to, const char *text, size_t bytes);
+size_t writer_backlog(void); /* in bytes */
 
 /* processes.c */
 pid_t start_process(char **command, char **environment, const int streams[3]);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <termios.h>
@@ -36,16 +35,8 @@ int output_open(struct output *output, int to) {
     return ends[1];
 }
 
-/* If nobody reads any more, the SIGPIPE that follows ends the job. */
 static void pass_on(struct output *output, size_t bytes) {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t written = write(output->to, output->line + done, bytes - done);
-        if (written < 0 && errno != EAGAIN) break;
-        if (written < 0)
-            poll(&(struct pollfd){.fd = output->to, .events = POLLOUT}, 1, -1);
-        else
-            done += (size_t)written;
-    }
+    writer_add(output->to, output->line, bytes);
     output->held -= bytes;
     memmove(output->line, output->line + bytes, output->held);
 }
