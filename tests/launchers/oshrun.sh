@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What oshrun promises, with any program at all.
 # test: args=usage,streams,closed_streams,statuses,signals,leftovers,mps,jobs
-# test: args=signal_while_stalled,failure_while_stalled,slow_reader
+# test: args=write_errors,signal_while_stalled,failure_while_stalled,slow_reader
 # shellcheck disable=SC2016 # The PEs expand their own variables.
 # shellcheck source=tests/launchers/rig.sh
 source "$SOURCE_DIR/tests/launchers/rig.sh"
@@ -50,6 +50,17 @@ closed_streams() {
     said '^/dev/null$'
     ends_with 0 bash -c 'oshrun sh -c "readlink /proc/\$PPID/fd/[012] >links" <&- >&- 2>&-'
     [[ $(grep -cx /dev/null links) == 3 ]] || fail "oshrun's streams were $(<links)"
+}
+
+write_errors() {
+    ends_with 125 bash -c 'oshrun -n 2 seq 10000 >/dev/full'
+    [[ $(<output) == "oshrun: cannot write to stdout: No space left on device" ]] ||
+        fail "the error was not told exactly once"
+    ends_with 125 bash -c 'oshrun sh -c "echo lost >&2; sleep 0.1; echo kept" 2>/dev/full'
+    said '^kept$'
+    ends_with 5 bash -c 'oshrun sh -c "echo lost; exit 5" >/dev/full'
+    said 'cannot write to stdout'
+    ends_with 125 bash -c 'oshrun --version >/dev/full'
 }
 
 statuses() {

@@ -243,5 +243,5 @@ int await_output(int status, const sigset_t *signals) {
     while (writer_backlog() && !job.interruption) note_interruption(sigwaitinfo(signals, NULL));
     for (long long end = now_ms() + LAST_OUTPUT_MS; writer_backlog(); poll(NULL, 0, 10))
         if (now_ms() >= end) return status ? status : 128 + job.interruption;
-    return status;
+    return status ? status : writer_status();
 }

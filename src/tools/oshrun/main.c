@@ -73,6 +73,11 @@ void *allocated(void *memory) {
     return memory;
 }
 
+static _Noreturn void answer(const char *text) {
+    writer_add(STDOUT_FILENO, text, strlen(text));
+    leave(0);
+}
+
 static int parse_pes(const char *text) {
     char *end;
     long pes = strtol(text, &end, 10);
@@ -100,11 +105,9 @@ static struct options parse_options(int argc, char **argv) {
             if (strchr(optarg, '=')) putenv(optarg);
             break;
         case 'h':
-            fputs(usage, stdout);
-            exit(0);
+            answer(usage);
         case 'V':
-            puts("oshrun (farshmem) " PACKAGE_VERSION);
-            exit(0);
+            answer("oshrun (farshmem) " PACKAGE_VERSION "\n");
         case ':':
             die("%s needs a value; see oshrun --help", argv[optind - 1]);
         default:

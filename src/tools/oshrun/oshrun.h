@@ -33,6 +33,7 @@ void output_flush(struct output *output);
 void writer_start(void);
 void writer_add(int to, const char *text, size_t bytes);
 size_t writer_backlog(void); /* in bytes */
+int writer_status(void);     /* to exit with; 0 unless a write has failed */
 
 /* processes.c */
 pid_t start_process(char **command, char **environment, const int streams[3]);

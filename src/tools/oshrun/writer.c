@@ -26,6 +26,17 @@ static struct {
 
 static bool started;
 static atomic_size_t backlog;
+static atomic_int errors[3]; /* the first on each stream */
+
+/* The kernel's SIGPIPE is for this thread alone, and would not end the job. After any other error
+ * the job goes on, since its results may be worth more than what it prints. */
+static void note_error(int to, int error) {
+    if (!atomic_compare_exchange_strong(&errors[to], &(int){0}, error)) return;
+    if (error == EPIPE)
+        kill(getpid(), SIGPIPE);
+    else
+        say("cannot write to %s: %s", to == STDOUT_FILENO ? "stdout" : "stderr", strerror(error));
+}
 
 static void write_all(int to, const char *text, size_t bytes) {
     for (size_t done = 0; done < bytes;) {
@@ -35,8 +46,7 @@ static void write_all(int to, const char *text, size_t bytes) {
         } else if (errno == EAGAIN) {
             poll(&(struct pollfd){.fd = to, .events = POLLOUT}, 1, -1);
         } else {
-            /* The kernel's SIGPIPE is for this thread alone, and would not end the job. */
-            if (errno == EPIPE) kill(getpid(), SIGPIPE);
+            note_error(to, errno);
             return;
         }
     }
@@ -92,3 +102,9 @@ void writer_add(int to, const char *text, size_t bytes) {
 }
 
 size_t writer_backlog(void) { return backlog; }
+
+int writer_status(void) {
+    int error = errors[STDOUT_FILENO] ? errors[STDOUT_FILENO] : errors[STDERR_FILENO];
+    if (!error) return 0;
+    return error == EPIPE ? 128 + SIGPIPE : EXIT_OSHRUN;
+}
