@@ -42,6 +42,7 @@ streams() {
     head -c 100000 /dev/urandom >bytes
     oshrun -n 3 cat <bytes >copy
     cmp bytes copy
+    oshrun sh -c 'test -t 1 && test -p /dev/stderr' >out || fail "not a terminal and a pipe"
     ends_with 141 bash -o pipefail -c 'oshrun -n 2 yes | head -n 1'
 }
 
