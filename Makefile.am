@@ -8,6 +8,7 @@ check_PROGRAMS =
 check_DATA =
 libinternal_a_SOURCES =
 kernel_sources =
+tidied =
 EXTRA_DIST = autogen.sh
 CLEANFILES =
 
@@ -98,14 +99,30 @@ list-exports: lib/libfarshmem.so
 update-exports: lib/libfarshmem.so
 	$(MAKE) -s --no-print-directory list-exports >$(srcdir)/tests/install/exports.txt
 
-# One target a file, so that make runs them in parallel.
-tidied = $(foreach source,$(libinternal_a_SOURCES),$(if $(findstring /generated/,$(source)),,$(source))) \
-    $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/src/tools/*.c $(srcdir)/src/tools/*/*.c))
-tidy: $(tidied:%=tidy/%)
-tidy/%:
-	clang-tidy --quiet $(srcdir)/$* -- $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
-	    $(MPI_CFLAGS:-I%=-isystem %) \
-	    -fno-caret-diagnostics '-DKERNEL_FILES(X)='
+# clang-tidy, with one target a file, so that make runs them in parallel. A header is checked with
+# the files that include it; those in tests/support/typed/ are named, as only generated files do.
+
+sources_like = $(patsubst $(srcdir)/%,%,$(wildcard $(1:%=$(srcdir)/%)))
+tidied += $(libinternal_a_SOURCES) $(kernel_sources) tests/support/typed/on_host.h \
+    $(call sources_like,src/*/*/absent.c src/tools/*.c src/tools/*/*.c tests/fuzz/*.c)
+if HAVE_CUDA
+tidied += tests/support/typed/in_kernels.cuh \
+    $(call sources_like,tests/emulator/*.cpp tests/gpu/modules/*.cu)
+endif
+tidy_targets = \
+    $(foreach source,$(sort $(tidied)),$(if $(findstring /generated/,$(source)),,tidy/$(source)))
+tidy_flags = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(MPI_CFLAGS:-I%=-isystem %) $(CHECK_CFLAGS) \
+    -fno-caret-diagnostics '-DKERNEL_FILES(X)='
+tidy/device/kernels/%: needed_flags = -DFARSHMEM_OWN_KERNELS
+tidy/tests/support/%: needed_flags = -w
+
+tidy: $(tidy_targets)
+$(filter %.c %.h,$(tidy_targets)): tidy/%:
+	clang-tidy --quiet $(srcdir)/$* -- $(tidy_flags) $(AM_CFLAGS)
+$(filter %.cpp,$(tidy_targets)): tidy/%:
+	clang-tidy --quiet $(srcdir)/$* -- $(tidy_flags) $(AM_CXXFLAGS)
+$(filter %.cu %.cuh,$(tidy_targets)): tidy/%:
+	$(srcdir)/scripts/tidy-cuda $(srcdir)/$* $(tidy_flags) $(AM_CXXFLAGS)
 
 .PHONY: test-programs list-exports update-exports tidy
 

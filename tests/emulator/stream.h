@@ -11,8 +11,8 @@ namespace emulator {
 using Work = std::function<void()>;
 
 // Adds to the stream, or to the graph that it is capturing.
-void enqueue(CUstream stream, Work work);
-bool is_capturing(CUstream stream);
+void enqueue(CUstream handle, Work work);
+bool is_capturing(CUstream handle);
 void synchronize_all_streams();
 
 // As in the real driver, freeing memory and a blocking copy hold this while they wait for kernels,

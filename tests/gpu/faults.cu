@@ -30,10 +30,12 @@ namespace {
 // Each is the only caller in a grid of 2 x 32, bar the warp's put.
 __device__ bool is_culprit() { return blockIdx.x == 1 && threadIdx.x == 5; }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `call` may be a statement.
 #define MISTAKE(name, call)                                                                        \
     __global__ void name([[maybe_unused]] long *cell) {                                            \
         if (is_culprit()) call;                                                                    \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 MISTAKE(pe_in_p, shmem_long_p(cell, 1, 9))
 MISTAKE(pe_in_fetch, shmem_long_atomic_fetch_add(cell, 1, shmem_n_pes()))

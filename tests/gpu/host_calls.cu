@@ -129,6 +129,7 @@ void threads() {
     constexpr int THREADS = 4, ROUNDS = 50;
     long *cells = gpu_array<long>(THREADS + 1);
     std::vector<std::thread> crew;
+    crew.reserve(THREADS);
     for (int t = 0; t < THREADS; t++)
         crew.emplace_back([=] {
             for (long round = 1; round <= ROUNDS; round++) {

@@ -192,6 +192,7 @@ static void reduces(char *buffer, cudaStream_t stream, Call call, Term term, Com
             for (int pe = 1; pe < shmem_n_pes(); pe++)
                 result = Wide(combine(result, Wide(T(term(mix(i * 64 + pe))))));
             const T rounded = T(result);
+            // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): every bit must agree.
             EXPECT(memcmp(&values[i], &rounded, sizeof rounded) == 0);
         }
     }
