@@ -96,6 +96,20 @@ static void serve_absent_pes(void) {
     shmem_free(done);
 }
 
+/* Long, unbroken waiting puts the progress thread off. It must still come back afterwards. */
+static void serve_after_driving(void) {
+    static long cell, is_done;
+    for (int i = 0; i < 10 * ROUNDS; i++) EXPECT_EQ(shmem_long_g(&cell, next_pe()), 0);
+    shmem_barrier_all();
+    if (shmem_my_pe() != 0) {
+        spin_outside_library(&is_done);
+        return;
+    }
+    usleep(10000);
+    for (int pe = 1; pe < shmem_n_pes(); pe++) shmem_long_atomic_set(&is_done, 1, pe);
+    shmem_quiet();
+}
+
 static void *wait_at(void *barrier) {
     pthread_barrier_wait(barrier);
     return NULL;
@@ -128,6 +142,7 @@ int main(int argc, char **argv) {
         order_across_kinds(words, memory.kind == STATIC_DATA ? heap_flag : &static_flag);
     }
     serve_absent_pes();
+    serve_after_driving();
     shmem_finalize();
     return 0;
 }

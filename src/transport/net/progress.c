@@ -6,10 +6,12 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/timerfd.h>
 
 #include "base/thread.h"
 #include "base/waiting.h"
 #include "platform/placement.h"
+#include "platform/sockets/stream.h"
 #include "transport/gpu/inbox.h"
 #include "transport/gpu/ring.h"
 #include "transport/net/incoming.h"
@@ -42,7 +44,7 @@ static struct { /* under the lock */
     int64_t sleep_ns; /* of the progress thread, if it listens and has not been woken; else 0 */
     unsigned hasty_sends;
     uint64_t applied;
-    uint64_t batches_closed_ns, watched_ns, driven_ns, active_ns, gpu_active_ns;
+    uint64_t batches_closed_ns, watched_ns, driven_ns, postponed_ns, active_ns, gpu_active_ns;
 } net;
 
 static struct {
@@ -55,6 +57,14 @@ static struct {
 static pthread_t thread;
 static bool has_thread;
 static int doorbell;
+
+/* While an application thread drives, the progress thread sleeps on this timer, which the driver
+ * keeps putting off. Waking just to look would take the driver's core for a round trip's time. */
+static int relief = -1;
+
+static void postpone_relief(void) {
+    timerfd_settime(relief, 0, &(struct itimerspec){.it_value.tv_nsec = NAP_NS}, NULL);
+}
 
 /* ---- One round of progress ---- */
 
@@ -148,13 +158,26 @@ void fsh_net_leave(void) {
     unlock();
 }
 
+/* A waiter that sleeps between polls does not count; and only unbroken driving puts relief off, so
+ * that a program that computes between short waits has the progress thread listen. */
+static void note_driving(uint64_t now) {
+    bool is_unbroken = now - net.driven_ns < DRIVEN_NS;
+    net.driven_ns = now;
+    if (!is_unbroken) {
+        net.postponed_ns = now;
+        return;
+    }
+    atomic_store_explicit(&shared.driven_ns, now, memory_order_relaxed);
+    if (net.serves_gpu || now - net.postponed_ns < NAP_NS / 2) return;
+    postpone_relief();
+    net.postponed_ns = now;
+}
+
 static bool drive(void) {
     if (!fsh_net_is_in_use() && !fsh_mailbox_has_mail()) return false;
     if (!try_lock()) return false;
     uint64_t now = fsh_now_ns();
-    if (now - net.driven_ns < DRIVEN_NS) /* a waiter that sleeps between polls does not count */
-        atomic_store_explicit(&shared.driven_ns, now, memory_order_relaxed);
-    net.driven_ns = now;
+    note_driving(now);
     bool has_moved = poll_once(now, true);
     fsh_net_leave();
     return has_moved;
@@ -186,12 +209,17 @@ bool fsh_progress_serves_gpu(void) { return net.serves_gpu; }
 
 /* What the thread does until its next round. */
 struct rest {
-    int64_t ns;    /* or one of `forever` and `spinning` */
-    bool listens;  /* a message ends it */
-    int ucx_event; /* a descriptor, or -1 */
+    int64_t ns;   /* or one of `forever` and `spinning` */
+    bool listens; /* a message ends it */
+    int event;    /* a descriptor that ends it, or -1 */
 };
 
-static struct rest nap(int64_t ns) { return (struct rest){.ns = ns, .ucx_event = -1}; }
+static struct rest nap(int64_t ns) { return (struct rest){.ns = ns, .event = -1}; }
+
+static struct rest await_relief(void) {
+    postpone_relief();
+    return (struct rest){.ns = forever, .event = relief};
+}
 
 static struct rest work(uint64_t now, bool may_spin) {
     if (poll_once(now, false)) {
@@ -201,15 +229,15 @@ static struct rest work(uint64_t now, bool may_spin) {
     if (may_spin &&
         (now - net.active_ns < NETWORK_SPIN_NS || now - net.gpu_active_ns < GPU_SPIN_NS))
         return nap(spinning);
-    struct rest rest = {.ns = longest_sleep(now), .listens = true, .ucx_event = -1};
-    if (fsh_job.n_nodes > 1 && (rest.ucx_event = fsh_ucx_arm()) < 0) return nap(0);
+    struct rest rest = {.ns = longest_sleep(now), .listens = true, .event = -1};
+    if (fsh_job.n_nodes > 1 && (rest.event = fsh_ucx_arm()) < 0) return nap(0);
     net.sleep_ns = rest.ns;
     return rest;
 }
 
 static void sleep_for(struct rest rest) {
     struct pollfd events[] = {{.fd = doorbell, .events = POLLIN},
-                              {.fd = rest.ucx_event, .events = POLLIN}};
+                              {.fd = rest.event, .events = POLLIN}};
     struct timespec limit = {.tv_nsec = rest.ns};
     if (!rest.listens || fsh_mailbox_arm())
         ppoll(events, 2, rest.ns == forever ? NULL : &limit, NULL);
@@ -226,7 +254,7 @@ static struct rest take_turn(struct outlook *outlook) {
     uint64_t driven_ns = atomic_load_explicit(&shared.driven_ns, memory_order_relaxed);
     uint64_t now = fsh_now_ns();
     /* These naps do not listen: each message would wake this thread to find its work done. */
-    if (now - driven_ns < DRIVEN_NS) return nap(outlook->serves_gpu ? GPU_NAP_NS : NAP_NS);
+    if (now - driven_ns < DRIVEN_NS) return outlook->serves_gpu ? nap(GPU_NAP_NS) : await_relief();
     if (!try_lock()) {
         atomic_store_explicit(&shared.poll_is_due, true, memory_order_relaxed);
         return nap(now - outlook->gpu_active_ns < GPU_SPIN_NS ? SHORT_NAP_NS : NAP_NS);
@@ -264,6 +292,8 @@ static void *run(void *unused) {
 bool fsh_progress_start(void) {
     doorbell = fsh_mailbox_open();
     if (doorbell < 0) return false;
+    relief = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (relief < 0) return false;
     atomic_store(&shared.is_stopping, false);
     atomic_store(&shared.is_in_use, fsh_job.n_nodes > 1);
     errno = fsh_thread_start(&thread, "fsh-progress", run, NULL);
@@ -284,4 +314,5 @@ void fsh_progress_stop(void) {
     atomic_store(&shared.is_in_use, false);
     atomic_store(&shared.has_batches, false);
     fsh_mailbox_close();
+    fsh_close(&relief);
 }
