@@ -28,7 +28,8 @@ tarball() {
         check_PROGRAMS= TESTS_TO_RUN=oshrun.sh.usage
     said 'Every point agrees'
     tar -tf build/farshmem-*.tar.gz | cut -d/ -f2- | sort >shipped
-    git ls-files ':!.*' ':!ruff.toml' ':!mypy.ini' | sort | comm -23 - shipped | diff /dev/null -
+    git ls-files ':!.*' ':!*/.clang-tidy' ':!ruff.toml' ':!mypy.ini' | sort |
+        comm -23 - shipped | diff /dev/null -
 }
 
 # Installed for real, but on overlays that only this test sees.
