@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "api/check.h"
+#include "base/ending.h"
 #include "core/active_set.h"
 #include "core/agree.h"
 #include "core/collectives/circle.h"
@@ -50,6 +51,7 @@ int shmem_team_sync(shmem_team_t team) {
 }
 
 void shmem_barrier(int PE_start, int logPE_stride, int PE_size, long *pSync) {
+    if (fsh_is_ending_here()) return;
     struct fsh_team *set = fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync);
     barrier(__func__, set);
     fsh_active_set_done(__func__, set);
@@ -57,6 +59,7 @@ void shmem_barrier(int PE_start, int logPE_stride, int PE_size, long *pSync) {
 
 /* The parentheses hold off the C11 macro that also takes a team. */
 void(shmem_sync)(int PE_start, int logPE_stride, int PE_size, long *pSync) {
+    if (fsh_is_ending_here()) return;
     FSH_RANGE(__func__);
     struct fsh_team *set = fsh_active_set(__func__, PE_start, logPE_stride, PE_size, pSync);
     fsh_team_sync(__func__, set);

@@ -28,6 +28,8 @@ void fsh_before_ending(void (*stop)(void)) {
 
 void fsh_set_herald(const struct fsh_herald *new_herald) { herald = new_herald; }
 
+int fsh_ending_status(void) { return final_status; }
+
 void fsh_claim_ending(void) {
     int me = gettid(), first = 0;
     if (atomic_compare_exchange_strong(&fsh_ending_thread, &first, me) || first == me) return;

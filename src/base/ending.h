@@ -27,6 +27,9 @@ static inline bool fsh_is_ending_here(void) {
     return fsh_is_ending() && fsh_ending_thread == gettid();
 }
 
+/* The status that the job is ending with, for the thread that ends it. */
+int fsh_ending_status(void);
+
 /* How the rest of the job learns of the end: `announce` comes first, and `depart` last. */
 struct fsh_herald {
     void (*announce)(int status);

@@ -156,14 +156,22 @@ static void stop(const char *call) {
     fsh_bootstrap_stop(call);
 }
 
-static bool may_nest(const struct fsh_meeting_plan *plan) {
+/* A job of another size may lack some of our PEs, so only one of the same size is put to all. */
+static bool may_nest(const char *call, const struct fsh_meeting_plan *plan) {
     struct fsh_channel wanted = {.my_pe = plan->my_pe, .n_pes = plan->n_pes};
     if (!plan->mpi_communicator && !states_its_pes(plan)) return true;
     if (plan->mpi_communicator && !fsh_mpi_channel(&wanted, plan->mpi_communicator)) return false;
-    return (wanted.my_pe == fsh_job.my_pe && wanted.n_pes == fsh_job.n_pes) ||
-           fsh_refuse("the library is running as PE %d of %d; finalize it before starting as PE "
-                      "%d of %d",
-                      fsh_job.my_pe, fsh_job.n_pes, wanted.my_pe, wanted.n_pes);
+    bool is_same_size = wanted.n_pes == fsh_job.n_pes;
+    bool is_same =
+        (is_same_size && wanted.my_pe == fsh_job.my_pe) ||
+        fsh_refuse("the library is running as PE %d of %d; finalize it before starting as PE "
+                   "%d of %d",
+                   fsh_job.my_pe, fsh_job.n_pes, wanted.my_pe, wanted.n_pes);
+    if (!is_same_size) return false;
+    struct fsh_spread sameness;
+    fsh_world_spread(call, &(uint64_t){is_same}, &sameness, 1);
+    return is_same && (sameness.least ||
+                       fsh_refuse("PE %d could not start, and has said why", sameness.least_pe));
 }
 
 bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) {
@@ -174,7 +182,7 @@ bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) 
     pthread_mutex_lock(&life_lock);
     fsh_starting_call = call;
     fsh_set_starting(true);
-    bool is_running = depth ? may_nest(plan) : start(call, plan);
+    bool is_running = depth ? may_nest(call, plan) : start(call, plan);
     fsh_set_starting(false);
     if (is_running) {
         if (!depth || level > thread_level) thread_level = level;
@@ -191,7 +199,8 @@ static void sync_to_finalize(const char *call) {
 
 void fsh_finalize(const char *call) {
     /* An exit handler may get here after shmem_global_exit, or in a forked child. */
-    if (fsh_is_ending() || fsh_is_forked_child()) return;
+    if (fsh_is_ending_here() || fsh_is_forked_child()) return;
+    if (fsh_is_ending()) fsh_claim_ending(); /* parks, lest the program go on as after a success */
     pthread_mutex_lock(&life_lock);
     if (depth) {
         fsh_quiet(call);

@@ -87,6 +87,7 @@ __attribute__((destructor)) static void leave(void) {
     if (!is_watching || is_forked_child) return;
     if (fsh_is_ending()) {
         fsh_claim_ending();
+        exit_status = fsh_ending_status();
         fsh_lifelines_depart(exit_status);
         leave_at_once();
     }

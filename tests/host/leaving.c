@@ -19,6 +19,8 @@ static shmem_team_t team;
 
 /* As a C++ program's static objects would. */
 static void finalize_late(void) {
+    static long work[SHMEM_BARRIER_SYNC_SIZE];
+    shmem_barrier(0, 0, shmem_n_pes(), work);
     shmem_barrier_all();
     shmem_free(block);
     shmem_team_destroy(team);

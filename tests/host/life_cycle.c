@@ -2,6 +2,8 @@
 // test: pes=3 args=rounds,nested,no_finalize,side_effects
 // test: pes=0 args=rounds,queries,no_finalize
 // test: pes=2 paths=mapped,network args=implicit_finalize,finalize_in_exit_handler
+// test: pes=0 args=global_exit_in_exit_handler status=3
+// test: pes=2 paths=mapped args=finalize_after_the_end status=3
 // test: pes=2 paths=mapped args=nvshmem_names on=cpu,emulator
 // test: pes=2 paths=mapped args=second_thread env=SHMEM_DEBUG=1 says="by messages, since the process had more than one thread"
 // test: pes=0 args=queries env=SMA_INFO= env=FARSHMEM_TIMOUT=3 says="OpenSHMEM 1.6" says="FARSHMEM_PES_PER_NODE  0" says="FARSHMEM_TIMOUT is not a setting, and is ignored; did you mean FARSHMEM_TIMEOUT?"
@@ -134,6 +136,26 @@ static void finalize_in_exit_handler(void) {
     shmem_init();
 }
 
+static void end_with_3(void) { shmem_global_exit(3); }
+
+static void global_exit_in_exit_handler(void) {
+    atexit(end_with_3);
+    shmem_init();
+}
+
+static void dawdle(void) { usleep(600000); }
+
+static void finalize_after_the_end(void) {
+    shmem_init();
+    if (shmem_my_pe() == 0) {
+        atexit(dawdle);
+        end_with_3();
+    }
+    usleep(200000);
+    shmem_finalize();
+    _exit(4);
+}
+
 static void nvshmem_names(void) {
     int level = -1;
     EXPECT_EQ(nvshmemx_init_status(), NVSHMEM_STATUS_NOT_INITIALIZED);
@@ -222,6 +244,8 @@ int main(int argc, char **argv) {
                                                 SCENARIO(no_finalize),
                                                 SCENARIO(implicit_finalize),
                                                 SCENARIO(finalize_in_exit_handler),
+                                                SCENARIO(global_exit_in_exit_handler),
+                                                SCENARIO(finalize_after_the_end),
                                                 SCENARIO(nvshmem_names),
                                                 SCENARIO(second_thread),
                                                 SCENARIO(side_effects),

@@ -36,11 +36,12 @@ int main(int argc, char **argv) {
     work_and_finalize(rank / 2, (size + 1 - rank % 2) / 2);
 
     shmem_init(); /* through the PMIx connection that MPI has open too */
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &part); /* the middle PE keeps its rank */
+    EXPECT(shmemx_init_attr(SHMEMX_INIT_WITH_MPI_COMM, &attr) != 0);
     work_and_finalize(rank, size);
 
     nvshmemx_init_attr_t garbage;
     memset(&garbage, 0x5a, sizeof garbage);
-    MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &part);
     EXPECT_EQ(nvshmemx_set_attr_mpi_comm_args(&part, &garbage), 0);
     EXPECT_EQ(nvshmemx_init_attr(NVSHMEMX_INIT_WITH_MPI_COMM, &garbage), 0);
     MPI_Finalize();
