@@ -19,9 +19,8 @@ static void issue(const char *call, const void *address, struct fsh_atomic atomi
     FSH_RANGE(call);
     bool only_reads = atomic.op == FARSHMEM_ATOMIC_FETCH;
     const char *argument = only_reads ? "source" : "dest";
-    struct fsh_remote target = only_reads
-                                   ? fsh_check_source(call, argument, address, atomic.width, pe)
-                                   : fsh_check_remote(call, argument, address, atomic.width, pe);
+    fsh_range_check *check = only_reads ? fsh_check_source : fsh_check_remote;
+    struct fsh_remote target = check(call, argument, address, atomic.width, pe);
     fsh_check_aligned(call, argument, address, atomic.width);
     fsh_atomic(&target, atomic, fetched, how);
 }

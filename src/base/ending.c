@@ -28,8 +28,6 @@ void fsh_before_ending(void (*stop)(void)) {
 
 void fsh_set_herald(const struct fsh_herald *new_herald) { herald = new_herald; }
 
-int fsh_ending_status(void) { return final_status; }
-
 void fsh_claim_ending(void) {
     int me = gettid(), first = 0;
     if (atomic_compare_exchange_strong(&fsh_ending_thread, &first, me) || first == me) return;
@@ -56,7 +54,7 @@ static void *end_regardless(void *unused) {
 static void prepare_to_end(int status) {
     static bool is_prepared;
     fsh_claim_ending();
-    if (is_prepared) { /* an exit handler has failed in its turn */
+    if (is_prepared) { /* the exit handlers have run, or one has failed in its turn */
         fflush(NULL);
         depart(NULL);
     }

@@ -9,7 +9,8 @@
  * take no lock and return within a second. Adding one twice has no effect. */
 void fsh_before_ending(void (*stop)(void));
 
-/* Flushes output and ends every PE with `status`. */
+/* Flushes output and ends every PE with `status`; or, if the job is ending already, with that
+ * end's. */
 _Noreturn void fsh_end_job(int status);
 
 /* The same, but this process leaves through exit(), which runs the program's exit handlers. */
@@ -26,9 +27,6 @@ static inline bool fsh_is_ending(void) { return fsh_ending_thread != 0; }
 static inline bool fsh_is_ending_here(void) {
     return fsh_is_ending() && fsh_ending_thread == gettid();
 }
-
-/* The status that the job is ending with, for the thread that ends it. */
-int fsh_ending_status(void);
 
 /* How the rest of the job learns of the end: `announce` comes first, and `depart` last. */
 struct fsh_herald {

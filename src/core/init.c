@@ -156,22 +156,25 @@ static void stop(const char *call) {
     fsh_bootstrap_stop(call);
 }
 
-/* A job of another size may lack some of our PEs, so only one of the same size is put to all. */
+static bool is_running_as(const struct fsh_channel *wanted) {
+    if (wanted->my_pe == fsh_job.my_pe && wanted->n_pes == fsh_job.n_pes) return true;
+    return fsh_refuse("the library is running as PE %d of %d; finalize it before starting as PE "
+                      "%d of %d",
+                      fsh_job.my_pe, fsh_job.n_pes, wanted->my_pe, wanted->n_pes);
+}
+
 static bool may_nest(const char *call, const struct fsh_meeting_plan *plan) {
     struct fsh_channel wanted = {.my_pe = plan->my_pe, .n_pes = plan->n_pes};
     if (!plan->mpi_communicator && !states_its_pes(plan)) return true;
     if (plan->mpi_communicator && !fsh_mpi_channel(&wanted, plan->mpi_communicator)) return false;
-    bool is_same_size = wanted.n_pes == fsh_job.n_pes;
-    bool is_same =
-        (is_same_size && wanted.my_pe == fsh_job.my_pe) ||
-        fsh_refuse("the library is running as PE %d of %d; finalize it before starting as PE "
-                   "%d of %d",
-                   fsh_job.my_pe, fsh_job.n_pes, wanted.my_pe, wanted.n_pes);
-    if (!is_same_size) return false;
+    bool is_same = is_running_as(&wanted);
+    if (wanted.n_pes != fsh_job.n_pes) return false; /* it may lack some of our PEs, so ask none */
+
     struct fsh_spread sameness;
     fsh_world_spread(call, &(uint64_t){is_same}, &sameness, 1);
-    return is_same && (sameness.least ||
-                       fsh_refuse("PE %d could not start, and has said why", sameness.least_pe));
+    if (is_same && !sameness.least)
+        fsh_refuse("PE %d could not start, and has said why", sameness.least_pe);
+    return sameness.least;
 }
 
 bool fsh_init(const char *call, const struct fsh_meeting_plan *plan, int level) {

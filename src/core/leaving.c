@@ -85,12 +85,7 @@ static void part(void) {
  * now the CUDA driver may have shut down, so nothing here calls it. */
 __attribute__((destructor)) static void leave(void) {
     if (!is_watching || is_forked_child) return;
-    if (fsh_is_ending()) {
-        fsh_claim_ending();
-        exit_status = fsh_ending_status();
-        fsh_lifelines_depart(exit_status);
-        leave_at_once();
-    }
+    if (fsh_is_ending()) fsh_end_job(exit_status);
     if (fsh_job.n_pes) {
         await_the_others();
         part();
