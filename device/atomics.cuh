@@ -84,16 +84,16 @@ template <farshmem_atomic_op op, uint32_t flags = 0, class T>
 FARSHMEM_INLINE void atomic(const char *call, T *dest, Same<T> value, int pe) {
     check_address(call, dest, sizeof(T), sizeof(T));
     const auto operand = bit_cast<Bits<T>>(value);
+    auto *at = reinterpret_cast<Bits<T> *>(direct_address(dest, pe));
+    // Predicated, as in put_value.
+    if constexpr (op == FARSHMEM_ATOMIC_SET && !flags) raw::store_if(is_direct(pe), at, operand);
     if (!is_direct(pe))
         return send_word(call, dest, operand, pe,
                          slot_code(FARSHMEM_SLOT_ATOMIC, sizeof(T), op) | flags);
-    auto *at = reinterpret_cast<Bits<T> *>(direct_address(dest, pe));
     // A release pairs with the acquire in a wait or test. Unlike a fence, it spares the L1 cache.
     if constexpr (flags & FARSHMEM_CODE_SIGNAL)
         op == FARSHMEM_ATOMIC_SET ? raw::release(at, operand) : raw::release_add(at, operand);
-    else if constexpr (op == FARSHMEM_ATOMIC_SET)
-        raw::store(at, operand);
-    else
+    else if constexpr (op != FARSHMEM_ATOMIC_SET)
         update(op, at, operand);
 }
 

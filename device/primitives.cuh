@@ -231,6 +231,18 @@ template <class T> FARSHMEM_INLINE T load_relaxed(const T *at) {
 template <class T> FARSHMEM_INLINE T load_acquire(const T *at) {
     return bit_cast<T>(raw::acquire(reinterpret_cast<const Bits<T> *>(at)));
 }
+
+// A wait repeats load_awaited and ends with acquire_awaited, which together are an acquire. An
+// acquire empties the SM's L1 cache, so where it can stand alone a wait pays for just one.
+#if !defined(FARSHMEM_EMULATED) && defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 &&               \
+    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+template <class T> FARSHMEM_INLINE T load_awaited(const T *at) { return load_relaxed(at); }
+FARSHMEM_INLINE void acquire_awaited() { asm volatile("fence.acquire.sys;" ::: "memory"); }
+#else
+template <class T> FARSHMEM_INLINE T load_awaited(const T *at) { return load_acquire(at); }
+FARSHMEM_INLINE void acquire_awaited() {}
+#endif
+
 template <class T> FARSHMEM_INLINE void store_relaxed(T *at, Same<T> value) {
     raw::store(reinterpret_cast<Bits<T> *>(at), bit_cast<Bits<T>>(value));
 }

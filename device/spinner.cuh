@@ -1,8 +1,4 @@
-// The pause inside every wait in a kernel:
-//
-//     Spinner spinner;
-//     while (!condition)
-//         if (spinner.pause()) fail(call, ...);
+// How a kernel waits: it serves the inbox meanwhile, leaves if the job ends, and keeps the time.
 #pragma once
 
 #include "fault.cuh"
@@ -10,45 +6,50 @@
 
 namespace farshmem {
 
+constexpr uint32_t ROUNDS_PER_LOOK = 2048; // a look crosses PCIe, so a short wait takes none
+
 // Exits the thread if the job is ending. True once FARSHMEM_TIMEOUT has passed.
-template <class Count> FARSHMEM_INLINE bool count_round(Count &rounds, Count &since) {
-    constexpr uint32_t rounds_per_look = 2048; // a look crosses PCIe, so a short wait takes none
-    constexpr int tick = 20;                   // about a millisecond, so that a time fits 32 bits
-    const uint32_t round = rounds + 1;
-    rounds = round;
-    if (FARSHMEM_LIKELY(round % rounds_per_look != 0)) return false;
+template <class Time> FARSHMEM_INLINE bool is_overdue(uint32_t round, Time &since) {
+    constexpr int tick = 20; // about a millisecond, so that a time fits 32 bits
+    if (FARSHMEM_LIKELY(round % ROUNDS_PER_LOOK != 0)) return false;
     if (!state.mailbox) return true;
     exit_if_ending();
 
     const auto now = uint32_t(clock_ns() >> tick);
-    if (round == rounds_per_look) since = now;
+    if (round == ROUNDS_PER_LOOK) since = now;
     const uint64_t timeout_ns = afresh(state.timeout_ns);
     return timeout_ns && now - since > timeout_ns >> tick;
 }
 
-class Spinner {
-  public:
-    __device__ bool pause() {
+// Repeats `is_over` until it holds. False if the time ran out first.
+template <class Condition> FARSHMEM_INLINE bool spin_until(Condition is_over) {
+    // A lone thread takes as long over a few branches as over a load from L2. So where there is no
+    // inbox, the inner loop holds nothing but the condition.
+    const uint32_t unbroken = state.inbox ? 0 : ROUNDS_PER_LOOK - 1;
+    for (uint32_t round = 0, since = 0;;) {
+        FARSHMEM_NO_UNROLL
+        do {
+            if (is_over()) return true;
+            let_others_run();
+        } while (++round & unbroken);
         poll();
-        return count_round(rounds, since);
+        if (is_overdue(round, since)) return false;
     }
+}
 
-  private:
-    uint32_t rounds = 0, since = 0;
-};
-
-// The same for a wait on the ring, by a thread or a whole warp, and by the rules of parked.cuh.
+// The pause in a wait on the ring, by a thread or a whole warp, and by the rules of parked.cuh.
 class RingSpinner {
   public:
     template <class G>
     __device__ void pause(const Parked<const char *> &call, const Parked<int> &pe) {
         serve_inbox_here<G, 1>();
         let_others_run();
-        if (count_round(rounds, since)) fail_here(call, FARSHMEM_FAULT_NETWORK, int64_t{pe});
+        round = round + 1;
+        if (is_overdue(round, since)) fail_here(call, FARSHMEM_FAULT_NETWORK, int64_t{pe});
     }
 
   private:
-    Parked<uint32_t> rounds{0}, since{0};
+    Parked<uint32_t> round{0}, since{0};
 };
 
 } // namespace farshmem

@@ -1,5 +1,5 @@
-// The wait and test families. Every look at a variable is an acquire, which pairs with the fence
-// before a put's signal, or with the sender's shmem_fence or shmem_quiet.
+// The wait and test families. The look that finds a variable ready is an acquire, which pairs with
+// a put's signal, or with the sender's shmem_fence or shmem_quiet.
 #pragma once
 
 #include <shmem_constants.h>
@@ -38,11 +38,11 @@ template <class T>
 template <class T>
 FARSHMEM_INLINE T wait_until(const char *call, const T *ivar, int cmp, Same<T> value) {
     check_address(call, ivar, sizeof(T), sizeof(T));
-    for (Spinner spinner;;) {
-        const T present = load_acquire(ivar);
-        if (holds(call, present, cmp, value)) return present;
-        if (spinner.pause()) fail_wait(call, ivar, cmp, value);
-    }
+    T present;
+    if (!spin_until([&] { return holds(call, present = load_awaited(ivar), cmp, value); }))
+        fail_wait(call, ivar, cmp, value);
+    acquire_awaited();
+    return present;
 }
 
 template <class T>
@@ -105,10 +105,10 @@ template <class T, class Values> struct WaitSet {
     template <class Look> __device__ size_t wait_for(Look look, size_t nothing) const {
         const size_t first = first_where([this](size_t i) { return includes(i); });
         if (first == SIZE_MAX) return nothing;
-        for (Spinner spinner;;) {
-            if (const size_t found = look(); found != nothing) return found;
-            if (spinner.pause()) fail_wait(call, ivars + first, cmp, pick(values, first));
-        }
+        size_t found;
+        if (!spin_until([&] { return (found = look()) != nothing; }))
+            fail_wait(call, ivars + first, cmp, pick(values, first));
+        return found;
     }
 };
 

@@ -41,16 +41,18 @@ FARSHMEM_INLINE void await_arrivals(const char *call, const farshmem_team *recor
     G::sync(); // this member's signal to itself comes before the loads
     FARSHMEM_NO_UNROLL
     for (int first = 4 * G::rank(); first < size; first += 4 * G::size()) {
-        for (Spinner spinner;;) {
-            const uint32_t step = load_relaxed(arrivals_of(record) + rank);
+        uint32_t step;
+        auto have_come = [&] {
+            step = load_relaxed(arrivals_of(record) + rank);
             const uint4 seen =
-                load_acquire(reinterpret_cast<const uint4 *>(arrivals_of(record) + first));
+                load_awaited(reinterpret_cast<const uint4 *>(arrivals_of(record) + first));
             auto is_in = [&](int k, uint32_t arrival) {
                 return (first + k >= size) | has_reached(arrival, step);
             };
-            if (is_in(0, seen.x) & is_in(1, seen.y) & is_in(2, seen.z) & is_in(3, seen.w)) break;
-            if (spinner.pause()) fail_flat_sync(call, record, step);
-        }
+            return is_in(0, seen.x) & is_in(1, seen.y) & is_in(2, seen.z) & is_in(3, seen.w);
+        };
+        if (!spin_until(have_come)) fail_flat_sync(call, record, step);
+        acquire_awaited();
     }
 }
 

@@ -94,28 +94,26 @@ FARSHMEM_INLINE void send_packets(const Team &team, const farshmem_collective &c
 template <Kind kind, class Take>
 FARSHMEM_INLINE void receive_packets(const Team &team, const farshmem_collective &c,
                                      const Mailboxes &boxes, unsigned at, Take take) {
-    Spinner spinner;
     FARSHMEM_NO_UNROLL
-    for (int first = 0; first < team.size;) {
+    for (int first = 0; first < team.size; first += PACKETS_AT_ONCE) {
         Packet packets[PACKETS_AT_ONCE];
-        bool arrived = true;
         auto is_due = [&](int k) { return first + k < team.size && sends<kind>(c, first + k, at); };
-        // Those that are not due are read too, from a place that exists, to keep the loads
-        // together.
-        FARSHMEM_UNROLL
-        for (int k = 0; k < PACKETS_AT_ONCE; k++)
-            packets[k] = boxes.read(lesser(first + k, team.size - 1), at);
-        FARSHMEM_UNROLL
-        for (int k = 0; k < PACKETS_AT_ONCE; k++)
-            arrived &= packets[k].carries(boxes.tag) || !is_due(k);
-        if (!arrived) {
-            if (spinner.pause()) fail_exchange(team.call, team.record, boxes, first);
-            continue;
-        }
+        auto have_come = [&] {
+            // Those that are not due are read too, from a place that exists, to keep the loads
+            // together.
+            FARSHMEM_UNROLL
+            for (int k = 0; k < PACKETS_AT_ONCE; k++)
+                packets[k] = boxes.read(lesser(first + k, team.size - 1), at);
+            bool all = true;
+            FARSHMEM_UNROLL
+            for (int k = 0; k < PACKETS_AT_ONCE; k++)
+                all &= packets[k].carries(boxes.tag) || !is_due(k);
+            return all;
+        };
+        if (!spin_until(have_come)) fail_exchange(team.call, team.record, boxes, first);
         FARSHMEM_UNROLL
         for (int k = 0; k < PACKETS_AT_ONCE; k++)
             if (first + k < team.size) take(first + k, packets[k].unit());
-        first += PACKETS_AT_ONCE;
     }
 }
 

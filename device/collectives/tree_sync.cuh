@@ -48,8 +48,11 @@ FARSHMEM_OUTLINE void notify_link(const Member &me, int link) {
 }
 
 FARSHMEM_OUTLINE void await_link(const Member &me, int link) {
-    for (Spinner spinner; load_acquire(&words_of(me)->steps[link]) < me.record->head.steps;)
-        if (spinner.pause()) fail_awaiting(me.call, me.record, me.record->links[link].rank, 0);
+    auto has_come = [&] {
+        return load_awaited(&words_of(me)->steps[link]) >= me.record->head.steps;
+    };
+    if (!spin_until(has_come)) fail_awaiting(me.call, me.record, me.record->links[link].rank, 0);
+    acquire_awaited();
 }
 
 FARSHMEM_INLINE void notify_children(const Member &me) {
