@@ -1,0 +1,113 @@
+// Random programs whose calls a kernel makes, each by any thread, any warp or the whole block.
+//
+//     random_kernels SEED OPERATIONS [THREADS [SECONDS]]
+//
+// test: pes=4 on=gpu args="5 100000 2"
+// test: pes=3 on=emulator args="6 4000 1"
+#define STEP_MAKER static __device__
+#include "support/gpu.cuh"
+#include "support/random/threads.h"
+
+namespace {
+
+constexpr unsigned BLOCK_THREADS = scaled(200, 40); // the last warp is short
+constexpr size_t MOST_TASKS = 4096, LOG_BYTES = 4 << 20;
+
+// To log is to copy bytes for the host to compare, by plain loads that a stale cache would fool.
+enum Doer { THREAD, WARP, BLOCK, LOGGER };
+
+struct Task {
+    step call;
+    Doer doer;
+    unsigned thread;
+};
+
+struct Check {
+    const char *what;
+    int phase;
+    size_t at, bytes;
+};
+
+// What one program has drawn since its last kernel.
+struct Batch {
+    std::vector<Task> tasks;
+    std::vector<Check> checks;
+    std::vector<char> expected;
+    uint64_t choices; // each PE chooses its own doers
+    cudaStream_t stream;
+    Task *gpu_tasks;
+    char *log;
+} batches[MOST_THREADS];
+
+__global__ void __launch_bounds__(BLOCK_THREADS)
+    do_tasks(const Task *tasks, size_t count, shmem_team_t team) {
+    for (const Task *task = tasks; task < tasks + count; task++) {
+        const step *call = &task->call;
+        if (task->doer == THREAD && threadIdx.x == task->thread) make_step(call, team);
+        if (task->doer == WARP && threadIdx.x / 32 == task->thread / 32)
+            MAKE_GROUP_STEP(call, team, shmemx, _warp);
+        if (task->doer == BLOCK) MAKE_GROUP_STEP(call, team, shmemx, _block);
+        for (size_t i = threadIdx.x; task->doer == LOGGER && i < call->count; i += blockDim.x)
+            static_cast<char *>(call->dest)[i] = static_cast<const char *>(call->source)[i];
+        __syncthreads();
+    }
+}
+
+void make_room(program *p, size_t log_bytes) {
+    const Batch &batch = batches[p->thread];
+    if (batch.tasks.size() == MOST_TASKS || batch.expected.size() + log_bytes > LOG_BYTES)
+        catch_up(p);
+}
+
+} // namespace
+
+static buffers *new_buffers(const program *p) {
+    Batch &batch = batches[p->thread];
+    buffers *made;
+    batch.choices = mix(p->random + p->me);
+    batch.stream = new_stream();
+    CUDA(cudaMalloc(&batch.gpu_tasks, MOST_TASKS * sizeof(Task)));
+    CUDA(cudaMalloc(&batch.log, LOG_BYTES));
+    CUDA(cudaMalloc(&made, sizeof *made));
+    CUDA(cudaMemcpy(made->pool, p->pool, sizeof p->pool, cudaMemcpyHostToDevice));
+    launch(do_tasks, 1, 1, batch.stream, nullptr, 0, SHMEM_TEAM_WORLD); // loads it while none waits
+    CUDA(cudaDeviceSynchronize());
+    return made;
+}
+
+static void perform(program *p, step call) {
+    make_room(p, 0);
+    Batch &batch = batches[p->thread];
+    const uint64_t choice = mix(batch.choices++) >> 16;
+    const Doer doer = call.action >= FIRST_SCALAR ? THREAD : Doer(choice % LOGGER);
+    batch.tasks.push_back({call, doer, unsigned(choice / LOGGER % BLOCK_THREADS)});
+}
+
+static void inspect(program *p, const char *what, const void *address, const void *expected,
+                    size_t bytes) {
+    make_room(p, bytes);
+    Batch &batch = batches[p->thread];
+    const size_t at = batch.expected.size();
+    const auto *first = static_cast<const char *>(expected);
+    batch.tasks.push_back({transfer(GET, batch.log + at, address, bytes, p->me), LOGGER, 0});
+    batch.checks.push_back({what, p->phase, at, bytes});
+    batch.expected.insert(batch.expected.end(), first, first + bytes);
+}
+
+static void catch_up(program *p) {
+    Batch &batch = batches[p->thread];
+    if (batch.tasks.empty()) return;
+    to_gpu(batch.gpu_tasks, batch.tasks, batch.stream);
+    launch(do_tasks, 1, BLOCK_THREADS, batch.stream, batch.gpu_tasks, batch.tasks.size(), p->team);
+    CUDA(cudaStreamSynchronize(batch.stream)); // a copy that waited would hold up other threads
+    const std::vector<char> log = to_host(batch.log, batch.expected.size(), batch.stream);
+    for (const Check &check : batch.checks)
+        expect_same(p, check.phase, check.what, &log[check.at], &batch.expected[check.at],
+                    check.bytes);
+    batch.tasks.clear(), batch.checks.clear(), batch.expected.clear();
+}
+
+int main(int argc, char **argv) {
+    require_gpu();
+    return run_random_programs(argc, argv, GPU_HEAP);
+}
