@@ -16,7 +16,7 @@ template <class Time> FARSHMEM_INLINE bool is_overdue(uint32_t round, Time &sinc
     exit_if_ending();
 
     const auto now = uint32_t(clock_ns() >> tick);
-    if (round == ROUNDS_PER_LOOK) since = now;
+    if (since == 0) since = now; // not by the round, which wraps in a long wait
     const uint64_t timeout_ns = afresh(state.timeout_ns);
     return timeout_ns && now - since > timeout_ns >> tick;
 }

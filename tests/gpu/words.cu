@@ -1,6 +1,6 @@
 // What kernels do to single words: atomics under contention, waits and tests; and the queries.
 //
-// test: pes=1,3 args="tickets contention widths comparisons wait_sets queries"
+// test: pes=1,3 args="tickets contention widths comparisons wait_sets queries long_wait"
 // test: pes=3 args="tickets contention widths" paths=mapped,mixed on=emulator env=EMULATED_GPUS=2 env=EMULATED_PEER_ATOMICS=0
 // test: pes=1 args=registers paths=mapped on=gpu
 #include <algorithm>
@@ -234,6 +234,23 @@ void registers(cudaStream_t stream) {
     for (size_t i = 0; i < COUNT; i++) EXPECT_EQ(arrived[i], i);
 }
 
+// ---- A wait keeps its starting time when its count of rounds wraps, after some minutes ----
+
+__global__ void look_in_two_laps() {
+#ifdef __CUDA_ARCH__ // only that pass sees the library's insides
+    uint32_t since = 0;
+    DEVICE_EXPECT(!farshmem::is_overdue(farshmem::ROUNDS_PER_LOOK, since));
+    const uint32_t start = since;
+    const uint64_t later_ns = farshmem::clock_ns() + 5000000;
+    for (Deadline deadline; farshmem::clock_ns() < later_ns && deadline.pause();) {
+    }
+    DEVICE_EXPECT(!farshmem::is_overdue(farshmem::ROUNDS_PER_LOOK, since));
+    DEVICE_EXPECT_EQ(since, start);
+#endif
+}
+
+void long_wait(cudaStream_t stream) { launch(look_in_two_laps, 1, 1, stream); }
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -244,5 +261,6 @@ int main(int argc, char **argv) {
                           {"comparisons", comparisons},
                           {"wait_sets", wait_sets},
                           {"queries", queries},
+                          {"long_wait", long_wait},
                           {"registers", registers}});
 }
