@@ -13,7 +13,7 @@ namespace {
 constexpr unsigned BLOCK_THREADS = scaled(200, 40); // the last warp is short
 constexpr size_t MOST_TASKS = 4096, LOG_BYTES = 4 << 20;
 
-// To log is to copy bytes for the host to compare, by plain loads that a stale cache would fool.
+// To log is to copy bytes, by plain loads, for the host to compare.
 enum Doer { THREAD, WARP, BLOCK, LOGGER };
 
 struct Task {
@@ -34,6 +34,7 @@ struct Batch {
     std::vector<Check> checks;
     std::vector<char> expected;
     uint64_t choices; // each PE chooses its own doers
+    int device;
     cudaStream_t stream;
     Task *gpu_tasks;
     char *log;
@@ -65,6 +66,7 @@ static buffers *new_buffers(const program *p) {
     Batch &batch = batches[p->thread];
     buffers *made;
     batch.choices = mix(p->random + p->me);
+    CUDA(cudaGetDevice(&batch.device));
     batch.stream = new_stream();
     CUDA(cudaMalloc(&batch.gpu_tasks, MOST_TASKS * sizeof(Task)));
     CUDA(cudaMalloc(&batch.log, LOG_BYTES));
@@ -97,6 +99,7 @@ static void inspect(program *p, const char *what, const void *address, const voi
 static void catch_up(program *p) {
     Batch &batch = batches[p->thread];
     if (batch.tasks.empty()) return;
+    CUDA(cudaSetDevice(batch.device)); // a new thread starts on device 0
     to_gpu(batch.gpu_tasks, batch.tasks, batch.stream);
     launch(do_tasks, 1, BLOCK_THREADS, batch.stream, batch.gpu_tasks, batch.tasks.size(), p->team);
     CUDA(cudaStreamSynchronize(batch.stream)); // a copy that waited would hold up other threads
