@@ -1,7 +1,7 @@
 // Every collective, at lengths on both sides of each change of algorithm, with new input each time
 // and nothing between one call and the next.
 // test: pes=1,2,5 paths=mapped
-// test: pes=6 paths=network
+// test: pes=2,4,6 paths=network
 // test: pes=5 paths=mixed
 // test: pes=3 paths=mapped on=gpu,emulator
 #include <nvshmem.h>

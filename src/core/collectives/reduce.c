@@ -71,6 +71,22 @@ static void send_result(const struct fsh_collective *c, int link, struct range r
     fsh_bulk_send(c, link, part, part, range.to - range.from);
 }
 
+/* When every member has a place of its own in the butterfly, the first round can read the sources.
+ * That spares copying them to `dest`. */
+static bool starts_from_sources(const struct fsh_collective *c) {
+    const struct fsh_circle *circle = c->team->circle;
+    return c->team->members.size == 1 << circle->rounds && circle->rounds > 0 &&
+           c->dest != c->source;
+}
+
+static void combine_sources(const struct fsh_collective *c, int link, struct range range) {
+    char *part = (char *)c->dest + range.from;
+    const char *source = (const char *)c->source + range.from;
+    size_t bytes = range.to - range.from;
+    fsh_bulk_pull(c, part, source, bytes, c->team->circle->links[link]);
+    fsh_combiner_for(c->type, c->op)(part, source, bytes / c->width);
+}
+
 /* The half that a leader gives up in a round is read only by the other end of that link, which is
  * also the one to write the result there. */
 static void halve_and_double(const struct fsh_collective *c, struct range whole) {
@@ -79,8 +95,12 @@ static void halve_and_double(const struct fsh_collective *c, struct range whole)
     struct range kept[FSH_ROUNDS] = {0};
     for (int round = 0; round < circle->rounds; round++) {
         kept[round] = slice_of(round ? kept[round - 1] : whole, position >> round & 1, 2);
-        offer_dest(c, round);
-        absorb_offer(c, round, kept[round]);
+        if (round == 0 && starts_from_sources(c)) {
+            combine_sources(c, round, kept[round]);
+        } else {
+            offer_dest(c, round);
+            absorb_offer(c, round, kept[round]);
+        }
     }
     for (int round = circle->rounds - 1; round >= 0; round--) {
         send_result(c, round, kept[round]);
@@ -110,10 +130,10 @@ void fsh_host_reduce(const struct fsh_collective *c) {
         return;
     }
     fsh_bulk_begin(c, whole.to);
-    if (circle->n_mates == 1)
-        fsh_bulk_pull(c, c->dest, c->source, whole.to, fsh_job.my_pe);
-    else
+    if (circle->n_mates > 1)
         reduce_among_mates(c, whole, circle->n_nodes == 1 ? circle->n_mates : 1);
+    else if (!starts_from_sources(c))
+        fsh_bulk_pull(c, c->dest, c->source, whole.to, fsh_job.my_pe);
     if (fsh_circle_is_led_here(circle)) reduce_between_nodes(c, whole);
     if (circle->n_nodes > 1) fsh_bulk_follow_leader(c, whole.to);
 }
