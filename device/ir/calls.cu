@@ -12,6 +12,7 @@
 #include "../coll/maxloc.cuh"
 #include "../p2p/real_atomics.cuh"
 #include "once.cuh"
+#include "put_signal.cuh"
 #include "reductions.cuh"
 
 struct alignas(2) __half {

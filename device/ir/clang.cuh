@@ -95,8 +95,6 @@ FARSHMEM_BUILTIN size_t __cvta_generic_to_constant(const void *address) {
     return size_t((const __attribute__((address_space(4))) void *)address);
 }
 FARSHMEM_BUILTIN size_t __cvta_generic_to_local(const void *address) {
-    size_t local;
-    asm("cvta.to.local.u64 %0, %1;" : "=l"(local) : "l"(address));
-    return local;
+    return size_t((const __attribute__((address_space(5))) void *)address);
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -107,7 +107,8 @@ FARSHMEM_INLINE void atomic(const char *call, Type *dest, NonDeduced<Type> value
     const bool is_fast = is_direct_word<owner>(dest, pe);
     const auto operand = bit_cast<Bits<Type>>(value);
     auto *at = reinterpret_cast<Bits<Type> *>(direct_address(dest, pe));
-    // Predicated, as in put_value.
+    // Predicated, as in put_value. A release cannot be, so its address is held ahead of the branch.
+    if constexpr (flags & FARSHMEM_CODE_SIGNAL && owner == kOwnedByProgram) at = unhoisted(at);
     if constexpr (op == FARSHMEM_ATOMIC_SET && !flags) raw::store_if(is_fast, at, operand);
     if (!is_fast)
         return send_word<owner>(call, dest, operand, pe,

@@ -37,6 +37,15 @@ template <class Type> FARSHMEM_INLINE Type unhoisted(Type value) {
     return value;
 }
 
+// Whether a batch has a word at `offset`. If clang could relate these tests to each other, it would
+// make a path for each number of words, with stores that hold up the last load.
+FARSHMEM_INLINE bool is_in_batch(unsigned offset, unsigned left) {
+#ifdef __CUDA__
+    left = unhoisted(left);
+#endif
+    return offset < left;
+}
+
 // An index in two parts. Added to a pointer, the second stays a constant offset in the instruction.
 struct Index {
     size_t first;
@@ -63,10 +72,10 @@ FARSHMEM_INLINE void copy_in_batches(size_t count, Load load, Store store) {
         decltype(load(Index{})) held[depth] = {};
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
-            if (k == 0 || k * step < left) held[k] = load(Index{first, k * step});
+            if (k == 0 || is_in_batch(k * step, left)) held[k] = load(Index{first, k * step});
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
-            if (k == 0 || k * step < left) store(Index{first, k * step}, held[k]);
+            if (k == 0 || is_in_batch(k * step, left)) store(Index{first, k * step}, held[k]);
     }
 }
 
@@ -83,6 +92,13 @@ FARSHMEM_INLINE void copy_words(void *to, const void *from, size_t bytes) {
 constexpr int kVectorsInFlight = 8;
 constexpr int kUnalignedLoadsInFlight = 5;
 constexpr int kWordsInFlight = 4;
+
+// With a fifth vector, the bitcode's copy by a block fills 40 registers. With four, the assembler
+// would aim for 32, and spill the kernel's own variables.
+template <class Group> constexpr int kLeanVectorsInFlight = kVectorsInFlight / 2;
+#ifdef __CUDA__
+template <> inline constexpr int kLeanVectorsInFlight<Block> = 5;
+#endif
 
 // An aligned vector and the eight bytes on one side of it, which hold any 16 bytes that overlap
 // both.
@@ -181,9 +197,10 @@ FARSHMEM_INLINE void copy_pairs(char *to, const char *from, unsigned row, unsign
     for (unsigned k = 0; k < kShortWords<mode> && (k == 0 || k * row < left); k += 2) {
         const unsigned first = k * row, second = first + row;
         Word held[2] = {read<mode>(reinterpret_cast<const Word *>(from + first))};
-        if (second < left) held[1] = read<mode>(reinterpret_cast<const Word *>(from + second));
+        if (is_in_batch(second, left))
+            held[1] = read<mode>(reinterpret_cast<const Word *>(from + second));
         *reinterpret_cast<Word *>(to + first) = held[0];
-        if (second < left) *reinterpret_cast<Word *>(to + second) = held[1];
+        if (is_in_batch(second, left)) *reinterpret_cast<Word *>(to + second) = held[1];
     }
 }
 
@@ -211,7 +228,7 @@ FARSHMEM_INLINE void copy_short(char *to, const char *from, unsigned width, unsi
 // bytes.
 template <class Group, LoadMode mode, bool is_lean = false, bool ends_are_bytes = is_lean>
 FARSHMEM_INLINE void copy_inline(void *dest, const void *origin, size_t bytes) {
-    constexpr int vectors = is_lean ? kVectorsInFlight / 2 : kVectorsInFlight;
+    constexpr int vectors = is_lean ? kLeanVectorsInFlight<Group> : kVectorsInFlight;
     auto *to = static_cast<char *>(dest);
     const auto *from = static_cast<const char *>(origin);
     if (!ends_are_bytes && (copy_if_short<Group, mode, uint4>(to, from, bytes) ||

@@ -61,7 +61,8 @@ FARSHMEM_INLINE bool move_short(void *dest, const void *source, size_t bytes, in
     constexpr LoadMode mode = is_put ? kCached : kUncached;
     pe = unhoisted(pe);
     // A peer's address is aligned as the caller's own is.
-    const unsigned odd = misalignment(dest, source, bytes) | 16, width = odd & -odd;
+    const auto odd = unsigned(to_integer(dest) | to_integer(source) | bytes | 16);
+    const unsigned width = odd & -odd;
     const unsigned row = width * (Group::coalescing_width > 1 ? unhoisted(Group::size()) : 1);
     const unsigned at = width * (Group::coalescing_width > 1 ? unhoisted(Group::rank()) : 0);
     const bool is_fast = is_direct_range(is_put ? dest : source, bytes, pe);

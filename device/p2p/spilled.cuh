@@ -9,6 +9,14 @@
 
 namespace farshmem {
 
+// An operand of inline PTX. In Triton a local address has 32 bits. Widened, it would no longer fold
+// into the instruction, and each cell's address would take a register.
+#ifdef __CUDA__
+#define FARSHMEM_LOCAL_ADDRESS(at) "r"(uint32_t(__cvta_generic_to_local(at)))
+#else
+#define FARSHMEM_LOCAL_ADDRESS(at) "l"(__cvta_generic_to_local(at))
+#endif
+
 // An integer or a pointer in local memory. A plain `volatile` would not do: the assembler moves
 // those to registers.
 template <class Type> class Spilled {
@@ -22,8 +30,7 @@ template <class Type> class Spilled {
     operator Type() const { return Type(cell); }
 #else
     __device__ Spilled &operator=(Type value) {
-        asm volatile("st.local.u64 [%0], %1;" ::"l"(__cvta_generic_to_local(&cell)),
-                     "l"(uint64_t(value))
+        asm volatile("st.local.u64 [%0], %1;" ::FARSHMEM_LOCAL_ADDRESS(&cell), "l"(uint64_t(value))
                      : "memory");
         return *this;
     }
@@ -32,7 +39,7 @@ template <class Type> class Spilled {
         uint64_t value;
         asm volatile("ld.local.u64 %0, [%1];"
                      : "=l"(value)
-                     : "l"(__cvta_generic_to_local(&cell))
+                     : FARSHMEM_LOCAL_ADDRESS(&cell)
                      : "memory");
         return Type(value);
     }
@@ -41,6 +48,7 @@ template <class Type> class Spilled {
   private:
     uint64_t cell;
 };
+#undef FARSHMEM_LOCAL_ADDRESS
 
 // Reads a 64-bit field of the state at this point, so that it is not hoisted out of a loop.
 template <class Type> FARSHMEM_INLINE Type reload(const Type &field) {

@@ -184,7 +184,7 @@ def put_signal(
 ) -> None:
     """Whoever sees the signal in a wait or a test also sees the data."""
     arguments = *buffers(dest, source, nelems), *signalling(signal, value, op, pe)
-    call("shmemx_putmem_signal_block", *arguments)
+    call("farshmem_put_signal", *arguments)
 
 
 @device_call
@@ -199,7 +199,7 @@ def put_signal_nbi(
     op: str = "set",
 ) -> None:
     arguments = *buffers(dest, source, nelems), *signalling(signal, value, op, pe)
-    call("shmemx_putmem_signal_nbi_block", *arguments)
+    call("farshmem_put_signal_nbi", *arguments)
 
 
 @device_call

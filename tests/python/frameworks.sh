@@ -41,7 +41,8 @@ ln -s "${headers[@]}" farshmem/include/farshmem
 cc -shared -fPIC -I"$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
     "$SOURCE_DIR"/python/native/*.c -o farshmem/_native.so
 
-export PYTHONPATH=$PWD:$SOURCE_DIR/examples${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1 OMP_NUM_THREADS=1
+export PYTHONPATH=$PWD:$SOURCE_DIR/examples:$SOURCE_DIR/bench${PYTHONPATH:+:$PYTHONPATH}
+export PYTHONUNBUFFERED=1 OMP_NUM_THREADS=1
 export TRITON_CACHE_DIR=$SHARED_DIR/triton TORCH_EXTENSIONS_DIR=$SHARED_DIR/torch CUPY_CACHE_DIR=$PWD
 export TORCHINDUCTOR_CACHE_DIR=$SHARED_DIR/inductor TORCHINDUCTOR_COMPILE_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
 PATH=$PATH:$(dirname "$(command -v "$python")") # for ninja

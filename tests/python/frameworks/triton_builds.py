@@ -10,6 +10,7 @@ import torch  # noqa: F401 (triton_calls needs it, and frameworks.sh looks here)
 import triton
 import triton.language as tl
 import triton_calls
+import triton_put
 from triton.backends.compiler import GPUTarget
 
 import farshmem
@@ -17,18 +18,19 @@ import farshmem.triton as device
 
 
 def build(kernel: Any, types: str, architecture: int = 90, constants: Any = None) -> Any:
-    source = triton.compiler.ASTSource(
-        kernel, dict(zip(kernel.arg_names, types.split(), strict=True)), constants
-    )
+    """Pointers count as aligned, as in a launch on whole tensors."""
+    signature = dict(zip(kernel.arg_names, types.split(), strict=True))
+    aligned = {(i,): [["tt.divisibility", 16]] for i, t in enumerate(types.split()) if "*" in t}
+    source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
     built = triton.compile(source, target=GPUTarget("cuda", architecture, 32))
     assert b"farshmem_device_abi" in built.asm["cubin"] and ".extern .func" not in built.asm["ptx"]
     return built
 
 
-def registers(built: Any) -> int:
+def usage(built: Any, resource: str) -> int:
     Path("built.cubin").write_bytes(built.asm["cubin"])
     command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", "built.cubin"]
-    return int(re.findall(r"REG:(\d+)", subprocess.check_output(command, text=True))[0])
+    return int(re.findall(rf"{resource}:(\d+)", subprocess.check_output(command, text=True))[0])
 
 
 @triton.jit
@@ -40,8 +42,17 @@ def check_put_with_signal() -> None:
     for architecture in (80, 90, 100):
         built = build(put_with_signal, "*bf16 *bf16 i32 *u64 i32", architecture)
         assert ".func" not in built.asm["ptx"] and "ld.v4.b32" in built.asm["ptx"]
-        print(f"a put with signal takes {registers(built)} registers on sm_{architecture}")
-        assert architecture != 90 or registers(built) <= 40
+        print(f"a put with signal takes {usage(built, 'REG')} registers on sm_{architecture}")
+        assert architecture != 90 or usage(built, "REG") <= 40
+
+
+def check_loop() -> None:
+    """In a loop the compiler hoists what it can, which takes registers, or else spills."""
+    built = build(triton_put.ours, "*u8 *u8 *i64 i32 i32 i32 i32")
+    print(f"a loop of puts and waits takes {usage(built, 'REG')} registers")
+    assert usage(built, "REG") <= 40
+    declared = int(re.findall(r"__local_depot0\[(\d+)\]", built.asm["ptx"])[0])
+    assert usage(built, "STACK") == declared, "the assembler spills registers"
 
 
 @triton.jit
@@ -125,5 +136,6 @@ def check_loading() -> None:
 check_mistakes()
 check_loading()
 check_put_with_signal()
+check_loop()
 check_matrix_product()
 check_every_call()
