@@ -22,12 +22,13 @@ enum {
     FARSHMEM_WIDE_INBOX = 2 << 20,
     FARSHMEM_POOL_BUFFERS = 2,                    /* lent to teams for long calls */
     FARSHMEM_POOL_BYTES = (8 << 20) + (32 << 10), /* a power of two remains beside the signals */
+    FARSHMEM_MAX_CREW = 64,                       /* the blocks of a call on a stream */
     FARSHMEM_SPARE_BUFFERS = 128, /* lent to teams with a small scratch when the pool is in use */
     FARSHMEM_SPARE_BYTES = 64 << 10,
 
     FARSHMEM_FLAT_MEMBERS = 72, /* an NVLink rack */
     FARSHMEM_HOP_MEMBERS = 16,  /* the largest tree in which each member sends to all others */
-    FARSHMEM_SIGNAL_WORDS = 64,
+    FARSHMEM_SIGNAL_WORDS = 80,
     FARSHMEM_LOCAL_CHILDREN = 7,
     FARSHMEM_NODE_CHILDREN = 4,
     FARSHMEM_LINKS = 1 + FARSHMEM_LOCAL_CHILDREN + FARSHMEM_NODE_CHILDREN
@@ -121,6 +122,7 @@ struct farshmem_teams {
     uint32_t pool_locks[FARSHMEM_POOL_BUFFERS], pad[128 - FARSHMEM_POOL_BUFFERS];
     uint32_t spare_locks[FARSHMEM_SPARE_BUFFERS];
     uint64_t signals[FARSHMEM_TEAM_SLOTS][FARSHMEM_SIGNAL_WORDS];
+    uint32_t pool_signals[FARSHMEM_POOL_BUFFERS][FARSHMEM_MAX_CREW][FARSHMEM_FLAT_MEMBERS];
     char large_scratch[FARSHMEM_LARGE_SLOTS][FARSHMEM_LARGE_SCRATCH];
     char small_scratch[FARSHMEM_TEAM_SLOTS - FARSHMEM_LARGE_SLOTS][FARSHMEM_SMALL_SCRATCH];
     char wide_inboxes[FARSHMEM_WIDE_INBOXES][FARSHMEM_WIDE_INBOX];

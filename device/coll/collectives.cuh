@@ -30,7 +30,9 @@ FARSHMEM_INLINE Team begin_call(const char *call, unsigned kind, const farshmem_
     const Signature signature(kind, c);
     farshmem_team *record = record_of(call, c.team);
     const Team team = load_team(call, record, signature.hash());
-    const uint32_t running = claim_team<Group>(record, signature); // on its way with the loads
+    const uint32_t running = // on its way with the loads
+        claim_team<Group>(record, signature.words[FARSHMEM_SIGNATURE_OPERATION]);
+    publish_signature<Group>(record, signature, kind == FARSHMEM_ALLTOALL_STRIDED);
     check_team(call, team, c.team);
     check_idle(call, record, running);
     check_arguments(team, kind, c);

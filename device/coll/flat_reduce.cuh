@@ -21,12 +21,10 @@ struct Fold {
 template <Kind kind, bool is_whole, class Combiner>
 FARSHMEM_INLINE void fold_unit(const Fold &f, size_t at, unsigned bytes, Combiner reducer) {
     auto fetch = [&](int rank) {
-        const char *from = f.from + at + rank * f.from_pitch;
-        return is_whole ? *reinterpret_cast<const Unit *>(from) : load_unit(from, bytes);
+        return load_unit<is_whole>(f.from + at + rank * f.from_pitch, bytes);
     };
     auto deliver = [&](int rank, Unit unit) {
-        char *to = f.to + at + rank * f.to_pitch;
-        is_whole ? void(*reinterpret_cast<Unit *>(to) = unit) : store_unit(to, unit, bytes);
+        store_unit<is_whole>(f.to + at + rank * f.to_pitch, unit, bytes);
     };
     Partial result = {};
     copy_in_batches<Thread, is_whole ? kMembersAtOnce : 1>(f.size, fetch, [&](int rank, Unit unit) {

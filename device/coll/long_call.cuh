@@ -52,7 +52,7 @@ template <class Group, Kind kind> FARSHMEM_NOINLINE_64_REGS void open_call(Task 
 template <class Group> FARSHMEM_INLINE void close_call(const Task &task) {
     Group::sync();
     if (Group::rank() == 0 && task.scratch.lock) unlock(task.scratch);
-    if (is_tree(task) || !task.record->hop_bytes) return;
+    if (is_tree(task) || !task.record->head.packet_bytes) return;
     const uint32_t number = (load_relaxed(&task.record->head.exchanges) + 1) & kLastExchange;
     Group::sync(); // all have read the counter
     end_exchange<Group>(task.call, task.record, number);

@@ -24,17 +24,21 @@ FARSHMEM_INLINE uint32_t displacement(const Task &task, unsigned kind) {
     return has_own_block && task.dest == task.source && task.rank() != 0 ? kIsDisplaced : 0;
 }
 
-FARSHMEM_INLINE unsigned slot_of(const Task &task) {
-    return unsigned(task.record - state.teams->records);
+FARSHMEM_INLINE unsigned slot_of(const farshmem_team *record) {
+    return unsigned(record - state.teams->records);
 }
 
-FARSHMEM_INLINE Scratch pool_buffer(const Task &task) {
-    const unsigned index = slot_of(task) % FARSHMEM_POOL_BUFFERS;
+FARSHMEM_INLINE unsigned pool_index(const farshmem_team *record) {
+    return slot_of(record) % FARSHMEM_POOL_BUFFERS;
+}
+
+FARSHMEM_INLINE Scratch pool_buffer(const farshmem_team *record) {
+    const unsigned index = pool_index(record);
     return {state.teams->pool[index], FARSHMEM_POOL_BYTES, &state.teams->pool_locks[index]};
 }
 
 FARSHMEM_INLINE Scratch spare_buffer(const Task &task) {
-    const unsigned index = slot_of(task) % FARSHMEM_SPARE_BUFFERS;
+    const unsigned index = slot_of(task.record) % FARSHMEM_SPARE_BUFFERS;
     return {state.teams->spares[index], FARSHMEM_SPARE_BYTES, &state.teams->spare_locks[index]};
 }
 
@@ -48,19 +52,19 @@ FARSHMEM_INLINE void unlock(const Scratch &scratch) { store_release_on_gpu(scrat
 // For the group's first thread. It never waits, and says what it could not get.
 FARSHMEM_INLINE uint32_t try_to_borrow(const Task &task) {
     const bool has_spare = task.record->may_borrow_spare && try_lock(spare_buffer(task));
-    return (try_lock(pool_buffer(task)) ? 0 : kLacksPool) | (has_spare ? 0 : kLacksSpare);
+    return (try_lock(pool_buffer(task.record)) ? 0 : kLacksPool) | (has_spare ? 0 : kLacksSpare);
 }
 
 // Replaces the task's scratch by the largest that all members have got.
 FARSHMEM_INLINE void take_loan(Task &task, uint32_t verdict) {
     if (!(verdict & kLacksSpare)) task.scratch = spare_buffer(task);
-    if (!(verdict & kLacksPool)) task.scratch = pool_buffer(task);
+    if (!(verdict & kLacksPool)) task.scratch = pool_buffer(task.record);
 }
 
 // For the thread that has borrowed.
 FARSHMEM_INLINE void return_unused(const Task &task, uint32_t own_facts, uint32_t verdict) {
     const bool takes_pool = !(verdict & kLacksPool);
-    if (!(own_facts & kLacksPool) && !takes_pool) unlock(pool_buffer(task));
+    if (!(own_facts & kLacksPool) && !takes_pool) unlock(pool_buffer(task.record));
     if (!(own_facts & kLacksSpare) && (takes_pool || verdict & kLacksSpare))
         unlock(spare_buffer(task));
 }

@@ -141,10 +141,24 @@ FARSHMEM_INLINE void send_packets(const Team &team, const farshmem_collective &c
         [&](int rank, Unit unit) { area.write(at_member(team, place, rank), unit); });
 }
 
-// Calls take(sender, unit) for each sender, in the order of ranks.
-template <Kind kind, class Take>
-FARSHMEM_INLINE void receive_packets(const Team &team, const farshmem_collective &c,
-                                     const PacketArea &area, unsigned at, Take take) {
+// A wait that lasts until the packets have come, or the job ends.
+struct FullWait {};
+
+template <class Condition>
+FARSHMEM_INLINE bool await_packets(FullWait, const Team &team, const PacketArea &area, int awaited,
+                                   Condition have_come) {
+    auto find_mismatch = [&] { return find_mismatch_in_exchange(team.record, area); };
+    auto note = [&](uint32_t since) { note_exchange(team.call, team.record, area, since); };
+    if (spin_until(have_come, note, [&] { return find_mismatch() != kAllAgree; })) return true;
+    report_mismatch(team.call, team.record, find_mismatch());
+    fail_exchange(team.call, team.record, area, awaited);
+}
+
+// Calls take(sender, unit) for each sender, in the order of ranks. Like those that follow, it is
+// false if the wait has given up.
+template <Kind kind, class Wait, class Take>
+FARSHMEM_INLINE bool receive_packets(const Team &team, const farshmem_collective &c,
+                                     const PacketArea &area, unsigned at, Wait wait, Take take) {
     FARSHMEM_NO_UNROLL
     for (int first = 0; first < team.size; first += kPacketsAtOnce) {
         Packet packets[kPacketsAtOnce];
@@ -161,50 +175,57 @@ FARSHMEM_INLINE void receive_packets(const Team &team, const farshmem_collective
                 all &= packets[k].carries(area.tags) || !is_due(k);
             return all;
         };
-        auto find_mismatch = [&] { return find_mismatch_in_exchange(team.record, area); };
-        auto note = [&](uint32_t since) { note_exchange(team.call, team.record, area, since); };
-        if (!spin_until(have_come, note, [&] { return find_mismatch() != kAllAgree; })) {
-            report_mismatch(team.call, team.record, find_mismatch());
-            fail_exchange(team.call, team.record, area, first);
-        }
+        if (!await_packets(wait, team, area, first, have_come)) return false;
         FARSHMEM_UNROLL
         for (int k = 0; k < kPacketsAtOnce; k++)
             if (first + k < team.size) take(first + k, packets[k].unit());
     }
+    return true;
 }
 
-template <Kind kind>
-FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective &c,
-                                     const PacketArea &area, unsigned at, NoReducer) {
-    const auto bytes = unsigned(c.bytes);
-    receive_packets<kind>(team, c, area, at, [&](int sender, Unit unit) {
-        const bool is_broadcast = kind == FARSHMEM_BROADCAST;
-        if (is_broadcast && (sender != c.root || (c.skips_root && team.rank == c.root))) return;
-        store_unit(c.dest + (is_broadcast ? at : sender * bytes + at), unit, bytes - at);
+// A broadcast's result is the root's unit.
+template <Kind kind, class Wait>
+FARSHMEM_INLINE bool combine_packets(const Team &team, const farshmem_collective &c,
+                                     const PacketArea &area, unsigned at, Wait wait, NoReducer,
+                                     Unit &result) {
+    return receive_packets<kind>(team, c, area, at, wait, [&](int sender, Unit unit) {
+        if (sender == c.root) result = unit;
     });
 }
 
 // Every member combines the same values in the same order, and so gets the same bits.
-template <Kind kind, class Combiner>
-FARSHMEM_INLINE Unit combine_packets(const Team &team, const farshmem_collective &c,
-                                     const PacketArea &area, unsigned at, Combiner reducer) {
-    const int counted = kind == FARSHMEM_INCLUSIVE_SCAN   ? team.rank + 1
-                        : kind == FARSHMEM_EXCLUSIVE_SCAN ? team.rank
-                                                          : team.size;
-    Partial result = {};
-    receive_packets<kind>(team, c, area, at, [&](int sender, Unit unit) {
-        if (sender >= counted) return;
-        const Partial term = widen(reducer.type(), unit);
-        result = sender == 0 ? term : reducer(result, term);
-    });
-    return reducer.finish(result, team.size);
+template <Kind kind, class Wait, class Combiner>
+FARSHMEM_INLINE bool combine_packets(const Team &team, const farshmem_collective &c,
+                                     const PacketArea &area, unsigned at, Wait wait,
+                                     Combiner reducer, Unit &result) {
+    const int counted = kind == FARSHMEM_INCLUSIVE_SCAN ? team.rank + 1 : team.rank;
+    Partial all = {};
+    const bool have_come =
+        receive_packets<kind>(team, c, area, at, wait, [&](int sender, Unit unit) {
+            if (kind >= FARSHMEM_INCLUSIVE_SCAN && sender >= counted) return;
+            const Partial term = widen(reducer.type(), unit);
+            all = sender == 0 ? term : reducer(all, term);
+        });
+    result = reducer.finish(all, team.size);
+    return have_come;
 }
 
-template <Kind kind, class Combiner>
-FARSHMEM_INLINE void deliver_packets(const Team &team, const farshmem_collective &c,
-                                     const PacketArea &area, unsigned at, Combiner reducer) {
-    const Unit result = combine_packets<kind>(team, c, area, at, reducer);
-    store_unit(c.dest + at, result, unsigned(c.bytes) - at);
+template <Kind kind, bool is_whole, class Wait, class Combiner>
+FARSHMEM_INLINE bool deliver_packets(const Team &team, const farshmem_collective &c,
+                                     const PacketArea &area, unsigned at, Wait wait,
+                                     Combiner reducer) {
+    const auto bytes = unsigned(c.bytes);
+    if constexpr (kind == FARSHMEM_FCOLLECT || kind == FARSHMEM_ALLTOALL) {
+        return receive_packets<kind>(team, c, area, at, wait, [&](int sender, Unit unit) {
+            store_unit<is_whole>(c.dest + (sender * bytes + at), unit, bytes - at);
+        });
+    } else {
+        Unit result = {};
+        if (!combine_packets<kind>(team, c, area, at, wait, reducer, result)) return false;
+        if (kind != FARSHMEM_BROADCAST || !c.skips_root || team.rank != c.root)
+            store_unit<is_whole>(c.dest + at, result, bytes - at);
+        return true;
+    }
 }
 
 template <class Group, Kind kind, class Combiner>
@@ -219,7 +240,7 @@ FARSHMEM_INLINE void exchange_packets(const Team &team, const farshmem_collectiv
     Group::sync(); // all have read the source, which `dest` may overlap
     FARSHMEM_NO_UNROLL
     for (unsigned at = first; at < unsigned(c.bytes); at += stride)
-        deliver_packets<kind>(team, c, area, at, reducer);
+        deliver_packets<kind, false>(team, c, area, at, FullWait{}, reducer);
     Group::sync();
     end_exchange<Group>(team.call, team.record, area.tags.number());
 }

@@ -6,58 +6,25 @@
 // fetched.
 #pragma once
 
+#include "../abi/signature.h"
 #include "../proxy/fifo.cuh"
 #include "team.cuh"
 
 namespace farshmem {
 
-constexpr unsigned kHashBits = 30;
-
-FARSHMEM_INLINE uint64_t operation_word(unsigned kind, unsigned type = 0, unsigned op = 0,
-                                        uint32_t root_or_width = 0) {
-    return bit_cast<uint64_t>(
-        farshmem_operation{uint8_t(kind), uint8_t(type), uint8_t(op), 1, root_or_width});
-}
+constexpr unsigned kHashBits = FARSHMEM_HASH_BITS;
 
 FARSHMEM_INLINE uint64_t offset_word(const void *buffer) {
     return is_symmetric(buffer) ? heap_offset(buffer) : buffer ? FARSHMEM_OFF_THE_HEAP : 0;
 }
 
 // Syncs and barriers need none of this: they match each other, and their hash is 0.
-struct Signature {
-    uint64_t words[FARSHMEM_SIGNATURE_WORDS] = {};
-    bool has_strides;
-
+struct Signature : farshmem_signature {
     __device__ Signature(unsigned kind, const farshmem_collective &c)
-        : has_strides(kind == FARSHMEM_ALLTOALL_STRIDED) {
-        const bool computes = kind >= FARSHMEM_REDUCE;
-        const uint32_t root = kind == FARSHMEM_BROADCAST ? c.root : 0;
-        words[FARSHMEM_SIGNATURE_OPERATION] = operation_word(
-            kind, computes ? c.type : 0, computes ? c.op : 0, has_strides ? c.width : root);
-        // In a collect, members give different lengths, and one that gives nothing needs no source.
-        if (kind == FARSHMEM_COLLECT) {
-            words[FARSHMEM_SIGNATURE_DEST] = offset_word(c.dest);
-        } else if (kind == FARSHMEM_ALLTOALLV) { // members tell each other their offsets
-            words[FARSHMEM_SIGNATURE_BYTES] = c.bytes;
-            if (c.dest && !is_symmetric(c.dest))
-                words[FARSHMEM_SIGNATURE_DEST] = FARSHMEM_OFF_THE_HEAP;
-        } else if (c.bytes) {
-            words[FARSHMEM_SIGNATURE_BYTES] = c.bytes;
-            words[FARSHMEM_SIGNATURE_DEST] = offset_word(c.dest);
-            if (kind != FARSHMEM_FCOLLECT) words[FARSHMEM_SIGNATURE_SOURCE] = offset_word(c.source);
-        }
-        if (!has_strides) return;
-        words[FARSHMEM_SIGNATURE_DEST_STRIDE] = c.dest_stride;
-        words[FARSHMEM_SIGNATURE_SOURCE_STRIDE] = c.source_stride;
-    }
+        : farshmem_signature(
+              farshmem_signature_of(kind, &c, offset_word(c.dest), offset_word(c.source))) {}
 
-    // Multiply-shift, with an arbitrary odd factor for each word. The offsets are left out: only
-    // long calls depend on them, and those compare them as they open.
-    __device__ uint32_t hash() const {
-        const uint64_t sum = words[0] * 0x9e3779b97f4a7c15U + words[1] * 0xd6e8feb86659fd93U +
-                             words[2] * 0xa0761d6478bd642fU + words[3] * 0xe7037ed1a0b428dbU;
-        return uint32_t(sum >> (64 - kHashBits));
-    }
+    __device__ uint32_t hash() const { return farshmem_hash_of(this); }
 };
 
 // The group's first thread marks the team as running this operation, and gets what ran before,
@@ -69,18 +36,17 @@ FARSHMEM_INLINE uint32_t claim_team(farshmem_team *record, uint64_t operation) {
     return uint32_t(raw::exchange(&record->signature[FARSHMEM_SIGNATURE_OPERATION], operation));
 }
 
+// Follows the claim, with the other words.
 template <class Group>
-FARSHMEM_INLINE uint32_t claim_team(farshmem_team *record, const Signature &signature) {
+FARSHMEM_INLINE void publish_signature(farshmem_team *record, const farshmem_signature &signature,
+                                       bool has_strides) {
     auto is_stride = [](int word) {
         return word == FARSHMEM_SIGNATURE_DEST_STRIDE || word == FARSHMEM_SIGNATURE_SOURCE_STRIDE;
     };
-    const uint32_t running =
-        claim_team<Group>(record, signature.words[FARSHMEM_SIGNATURE_OPERATION]);
     FARSHMEM_UNROLL
     for (int word = FARSHMEM_SIGNATURE_BYTES; word < FARSHMEM_SIGNATURE_WORDS; word++)
-        if (Group::rank() == 0 && (signature.has_strides || !is_stride(word)))
+        if (Group::rank() == 0 && (has_strides || !is_stride(word)))
             store_relaxed(&record->signature[word], signature.words[word]);
-    return running;
 }
 
 FARSHMEM_INLINE void check_idle(const char *call, const farshmem_team *record, uint32_t running) {

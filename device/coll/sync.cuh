@@ -17,7 +17,7 @@ FARSHMEM_INLINE void sync_tree_team(const char *call, farshmem_team *record) {
 // A whole sync, by a thread or a warp. Each fence completes the stores to mapped PEs, and releases
 // them with the signals. The claim follows the fence, which would otherwise wait for it.
 template <class Group> FARSHMEM_INLINE void sync_team(const char *call, shmem_team_t handle) {
-    const uint64_t operation = operation_word(FARSHMEM_SYNC);
+    const uint64_t operation = farshmem_operation_word(FARSHMEM_SYNC, 0, 0, 0);
     farshmem_team *record;
     if (handle == SHMEM_TEAM_WORLD && FARSHMEM_LIKELY(state.world_is_direct)) {
         record = &state.teams->records[SHMEM_TEAM_WORLD];

@@ -52,14 +52,15 @@ FARSHMEM_NOINLINE_64_REGS void store_partial_unit(char *to, Unit unit, unsigned 
     store_words<uint32_t>(to, unit, bytes);
 }
 
-// Each touches a whole unit, or the `left` bytes that remain of the buffer, at any alignment.
-FARSHMEM_INLINE Unit load_unit(const char *from, size_t left) {
-    if (is_whole_unit(from, left)) return *reinterpret_cast<const Unit *>(from);
+// Each touches a whole unit, or the `left` bytes that remain of the buffer, at any alignment. With
+// `is_whole`, the unit is known to be aligned and of full length.
+template <bool is_whole = false> FARSHMEM_INLINE Unit load_unit(const char *from, size_t left) {
+    if (is_whole || is_whole_unit(from, left)) return *reinterpret_cast<const Unit *>(from);
     return load_partial_unit(from, unsigned(min_of(left, kUnitBytes)));
 }
 
-FARSHMEM_INLINE void store_unit(char *to, Unit unit, size_t left) {
-    if (is_whole_unit(to, left))
+template <bool is_whole = false> FARSHMEM_INLINE void store_unit(char *to, Unit unit, size_t left) {
+    if (is_whole || is_whole_unit(to, left))
         *reinterpret_cast<Unit *>(to) = unit;
     else
         store_partial_unit(to, unit, unsigned(min_of(left, kUnitBytes)));

@@ -32,7 +32,25 @@ struct AnyReducer {
     }
 };
 
-template <Kind kind> struct KindTag { static constexpr Kind value = kind; };
+// Calls run(reducer) with one that is fixed at compile time, if the call is among the usual ones.
+template <class Run> FARSHMEM_INLINE bool with_usual(AnyReducer any, Run run) {
+    if (any.op != FARSHMEM_REDUCE_SUM) return false;
+    if (any.type() == FARSHMEM_BFLOAT16)
+        run(Reducer<FARSHMEM_BFLOAT16, FARSHMEM_REDUCE_SUM>{});
+    else if (any.type() == FARSHMEM_HALF)
+        run(Reducer<FARSHMEM_HALF, FARSHMEM_REDUCE_SUM>{});
+    else if (any.type() == FARSHMEM_FLOAT)
+        run(Reducer<FARSHMEM_FLOAT, FARSHMEM_REDUCE_SUM>{});
+    else
+        return false;
+    return true;
+}
+
+template <class Run> FARSHMEM_INLINE bool with_usual(NoReducer none, Run run) {
+    return run(none), true;
+}
+
+template <auto constant> struct Constant { static constexpr auto value = constant; };
 
 // Calls run(tag, reducer), for the tag of the one among `kinds` that is the call's.
 template <Kind... kinds, class Run>
@@ -43,7 +61,7 @@ FARSHMEM_INLINE void with_kind_among(const farshmem_collective &c, Run run) {
         else
             run(tag, NoReducer{});
     };
-    (void)((c.kind == kinds && (run_kind(KindTag<kinds>{}), true)) || ...);
+    (void)((c.kind == kinds && (run_kind(Constant<kinds>{}), true)) || ...);
 }
 
 // For the kinds that can go as packets through an inbox, and `more`.

@@ -7,28 +7,17 @@
 
 namespace farshmem {
 
-template <class Group, Kind kind, farshmem_type type>
-FARSHMEM_INLINE void sum_whole_units(const Fold &f, size_t bytes) {
-    FARSHMEM_NO_UNROLL
-    for (size_t at = Group::rank() * kUnitBytes; at < bytes; at += Group::size() * kUnitBytes)
-        fold_unit<kind, true>(f, at, kUnitBytes, Reducer<type, FARSHMEM_REDUCE_SUM>{});
-}
-
 // Gives the number of bytes that it has done.
 template <class Group, Kind kind>
-FARSHMEM_NOINLINE size_t sum_aligned(const Fold &given, unsigned type) {
+FARSHMEM_NOINLINE size_t sum_aligned(const Fold &given, AnyReducer any) {
     const Fold f = given; // in registers
     const size_t bytes = f.bytes - f.bytes % kUnitBytes;
-    if (misalignment(f.to, f.from, 0)) return 0;
-    if (type == FARSHMEM_BFLOAT16)
-        sum_whole_units<Group, kind, FARSHMEM_BFLOAT16>(f, bytes);
-    else if (type == FARSHMEM_HALF)
-        sum_whole_units<Group, kind, FARSHMEM_HALF>(f, bytes);
-    else if (type == FARSHMEM_FLOAT)
-        sum_whole_units<Group, kind, FARSHMEM_FLOAT>(f, bytes);
-    else
-        return 0;
-    return bytes;
+    auto sum = [&](auto reducer) {
+        FARSHMEM_NO_UNROLL
+        for (size_t at = Group::rank() * kUnitBytes; at < bytes; at += Group::size() * kUnitBytes)
+            fold_unit<kind, true>(f, at, kUnitBytes, reducer);
+    };
+    return !misalignment(f.to, f.from, 0) && with_usual(any, sum) ? bytes : 0;
 }
 
 template <class Group, Kind kind>
@@ -40,8 +29,7 @@ FARSHMEM_NOINLINE void fold_from(size_t done, Fold f, AnyReducer reducer) {
 // Overloads that of flat_reduce.cuh.
 template <class Group, Kind kind> FARSHMEM_INLINE void fold(const Fold &f, AnyReducer reducer) {
     size_t done = 0;
-    if constexpr (kind < FARSHMEM_INCLUSIVE_SCAN)
-        if (reducer.op == FARSHMEM_REDUCE_SUM) done = sum_aligned<Group, kind>(f, reducer.type());
+    if constexpr (kind < FARSHMEM_INCLUSIVE_SCAN) done = sum_aligned<Group, kind>(f, reducer);
     if (done < f.bytes) fold_from<Group, kind>(done, f, reducer);
 }
 

@@ -1,5 +1,4 @@
-// What the kernels of collectives have in common. None lets the next kernel start before it has
-// ended: that one could fill the GPU, and so keep out the kernel that this one waits for.
+// What the kernels of collectives have in common.
 #pragma once
 
 #include "device/coll/team.cuh"
@@ -11,6 +10,24 @@
              const __grid_constant__ farshmem_call_name call, ##__VA_ARGS__)
 
 namespace farshmem {
+
+// Spares the instructions that blocks of any shape need.
+FARSHMEM_INLINE void assume_one_dimension() {
+#ifndef FARSHMEM_EMULATED
+    __builtin_assume(threadIdx.y == 0);
+    __builtin_assume(threadIdx.z == 0);
+    __builtin_assume(blockDim.y == 1);
+    __builtin_assume(blockDim.z == 1);
+#endif
+}
+
+// Only once this kernel's end needs no other block to find room, on any member. The next one could
+// fill the GPU, and so keep that block out.
+FARSHMEM_INLINE void let_next_kernel_start() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && !defined(FARSHMEM_EMULATED)
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
 
 // Says that this call is over: to a host that destroys the team, and to the team's next call, which
 // may be waiting in another stream. The release pairs with the start of that call's kernel.

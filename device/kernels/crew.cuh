@@ -9,6 +9,7 @@
 #pragma once
 
 #include "device/coll/signature.cuh"
+#include "plan.h"
 #include "requests.h"
 
 namespace farshmem {
@@ -18,138 +19,156 @@ struct Grid {
     static __device__ unsigned rank() { return blockIdx.x * Block::size() + Block::rank(); }
 };
 
-FARSHMEM_INLINE uint32_t from_first_thread(uint32_t value) {
-    __shared__ uint32_t cell;
-    if (Block::rank() == 0) cell = value;
-    sync_or_exit();
-    value = cell;
-    Block::sync();
-    return value;
+// How long a block waits for a late member, unless it is the one that must stay.
+constexpr uint64_t kPatienceNs = 100'000'000;
+
+// The low half counts, and the high half sums a mark of the call's. So if two calls meet on one
+// team, both find out, and neither ends with a job that the other has taken left undone.
+FARSHMEM_INLINE uint64_t take_ticket(farshmem_team *record, uint32_t mark) {
+    return raw::fetch_add(&record->crew.tickets, uint64_t{mark} << 32 | 1);
 }
 
+// How many tickets have been taken, with this one.
+FARSHMEM_INLINE uint32_t count_ticket(const char *call, const farshmem_team *record, uint32_t mark,
+                                      uint64_t ticket) {
+    if (FARSHMEM_UNLIKELY(uint32_t(ticket >> 32) != uint32_t(ticket) * mark))
+        fail(call, FARSHMEM_FAULT_TEAM_BUSY, int64_t{record->head.handle},
+             uint32_t(load_relaxed(&record->signature[FARSHMEM_SIGNATURE_OPERATION])));
+    return uint32_t(ticket) + 1;
+}
+
+enum Departure : uint32_t { kNotLast, kLast, kLastAfterSomeLeftEarly };
+
+// By one thread, after a sync of the block. With `passes_on_writes`, the last block has acquired
+// what this one wrote; and so it has for all that left early.
+FARSHMEM_INLINE Departure depart(farshmem_crew *crew, bool passes_on_writes, bool is_early) {
+    constexpr uint32_t early = 1 << 16;
+    uint32_t count = 1 + is_early * early;
+    if (passes_on_writes) fence_gpu();
+    count += raw::fetch_add(&crew->departed, count);
+    if (count % early != gridDim.x) return kNotLast;
+    if (passes_on_writes || count > early) fence_gpu();
+    return count > early ? kLastAfterSomeLeftEarly : kLast;
+}
+
+// Until the work begins, a block's first warp acts for it. A sync of the block then follows. What
+// it knows lies in shared memory, and takes no registers from the work.
 class Crew {
   public:
     // The gate holds a verdict and the first of these.
     enum : uint32_t { kOpen = 1U << 31, kGaveUp = 1U << 30 };
 
-    // The ticket is on its way while the caller loads the team, until learn_first_job.
-    __device__ Crew(const char *name, const farshmem_collective &c)
-        : call(name), record(record_of(name, c.team)), shared(&record->crew),
-          mark(uint32_t((to_integer(c.dest) + 3 * to_integer(c.source)) * 0x9e3779b97f4a7c15U >>
-                        32) |
-               1) {
-        if (!leads() && Block::rank() == 0) first_ticket = take_ticket();
-    }
-
     static __device__ bool leads() { return blockIdx.x == 0; }
 
-    __device__ unsigned learn_first_job() {
-        return first = from_first_thread(!leads() && Block::rank() == 0 ? job_of(first_ticket) : 0);
+    // By the first thread.
+    static __device__ void join(const char *call, farshmem_team *record, uint32_t mark) {
+        const uint32_t job =
+            leads() ? 0 : count_ticket(call, record, mark, take_ticket(record, mark));
+        own() = {call, record, 0, mark, job, 0};
     }
 
-    // For the leader, once all members have begun. The release pairs with the acquire in `await`.
-    __device__ void open_gate(uint32_t verdict) {
-        gate = verdict | kOpen;
+    // By all of the leader, once all members have begun. The release pairs with the acquire in
+    // look_or_give_up.
+    static __device__ void open_gate(uint32_t verdict) {
         Block::sync();
-        if (Block::rank() == 0) store_release_on_gpu(&shared->gate, gate);
+        if (Block::rank() == 0) store_release_on_gpu(&shared().gate, own().gate = verdict | kOpen);
     }
 
-    // For the others. Waits until `is_met` holds in every thread; false if instead the gate has
-    // opened, or this block has given up.
-    template <class Condition> __device__ bool await(Condition is_met) {
-        constexpr uint64_t patience_ns = 100'000'000;
-        while (!gate) {
+    // By the others' first warps. Waits until `is_met` holds in every thread; false if instead the
+    // gate has opened, or this block has given up.
+    template <class Condition> static __device__ bool await(Condition is_met) {
+        constexpr unsigned spins_per_look = 8;
+        Warp::sync(); // the first thread has joined
+        for (;;) {
             const uint64_t start = clock_ns();
-            bool has_met;
-            uint32_t seen = 0;
-            while (!(has_met = is_met()) && !(seen = load_polled(&shared->gate)) &&
-                   clock_ns() - start < patience_ns)
+            for (unsigned spins = 1;; spins++) {
+                if (__all_sync(~0U, is_met())) return true;
                 yield_thread();
-            if (__syncthreads_and(has_met)) return true;
-            gate = from_first_thread(Block::rank() == 0 ? look_or_give_up(seen) : 0);
+                if (spins % spins_per_look == 0 &&
+                    __any_sync(~0U,
+                               load_polled(&shared().gate) || clock_ns() - start > kPatienceNs))
+                    break;
+            }
+            if (Warp::broadcast(Warp::rank() == 0 && (own().gate = look_or_give_up())))
+                return false;
+            if (__ballot_sync(~0U, true) != ~0U) exit_thread();
         }
-        return false;
     }
 
-    __device__ void await_gate() {
-        await([] { return Block::rank() != 0; });
+    // By all of any block.
+    static __device__ void await_gate() {
+        Block::sync();
+        if (Warp::index() == 0 && !Warp::broadcast(own().gate)) await([] { return false; });
+        sync_or_exit();
     }
 
-    __device__ bool has_given_up() const { return gate == kGaveUp; }
+    static __device__ bool has_given_up() { return own().gate == kGaveUp; }
 
     // For the last block to leave, even if it gave up: 0, or what the gate was opened with.
-    __device__ uint32_t verdict() const {
-        return has_given_up() ? load_relaxed(&shared->gate) : gate;
+    static __device__ uint32_t verdict() {
+        return has_given_up() ? load_relaxed(&shared().gate) : own().gate;
     }
 
-    // Calls work(job, is_new) for this block's jobs. One is not new if a block has waited with it.
-    template <class Work> __device__ void for_each_job(unsigned count, Work work) {
-        constexpr uint32_t new_flag = 1U << 31;
-        // The leader's own bit tells the others that it is too late to return a job.
-        uint64_t returned =
-            Grid::rank() == 0 ? raw::fetch_or(&shared->returned, uint64_t{1}) : uint64_t{0};
-        uint64_t ticket = 0;
-        bool has_ticket = false;
-        FARSHMEM_NO_UNROLL
-        for (uint32_t job = first; (job & ~new_flag) < count; job = from_first_thread(job)) {
-            if (Block::rank() == 0 && !has_ticket)
-                ticket = take_ticket(); // it comes during the work
-            work(job & ~new_flag, job & new_flag);
-            if (Block::rank() != 0) continue;
-            const unsigned taken = job_of(ticket), lowest_returned = __ffsll(returned) - 1;
-            has_ticket = lowest_returned < taken;
-            job = has_ticket ? lowest_returned : taken | new_flag;
-            if (has_ticket) returned &= returned - 1;
-        }
-    }
-
-    // True in the last block to leave, which ends the call. With `passes_on_writes`, that one has
+    // Calls work(job) for this block's jobs, each followed by a sync and then(), and leaves. True
+    // in the last block to do so, which ends the call. With `passes_on_writes`, that one has
     // acquired what the others wrote.
-    __device__ bool leave(bool passes_on_writes) const {
-        sync_or_exit();
-        if (gridDim.x == 1) return true;
-        bool is_last = false;
-        if (Block::rank() == 0) {
-            if (passes_on_writes) fence_gpu();
-            is_last = raw::fetch_add(&shared->departed, 1U) == gridDim.x - 1;
-            if (passes_on_writes && is_last) fence_gpu();
-        }
-        return from_first_thread(is_last);
+    template <class Work, class Then>
+    static __device__ bool run_jobs(unsigned count, bool passes_on_writes, Work work, Then then) {
+        constexpr uint32_t has_left = 1U << 31;
+        FARSHMEM_NO_UNROLL
+        do {
+            if (own().job < count) work(own().job);
+            sync_or_exit();
+            then();
+            if (Block::rank() == Block::size() - 1) {
+                if (own().job < count) own().job = next_job();
+                if (own().job >= count)
+                    own().job =
+                        has_left | (gridDim.x == 1 || depart(&shared(), passes_on_writes, false));
+            }
+            sync_or_exit();
+        } while (own().job < count);
+        return own().job != has_left;
     }
 
-    __device__ void disband() const {
+    static __device__ void disband() {
         Block::sync();
-        if (Block::rank() == 0) *shared = {};
+        if (Block::rank() == 0) shared() = {};
     }
 
   private:
-    // The low half counts, and the high half sums a mark of the call's. So if two calls meet on one
-    // team, both find out, and neither ends with a job that the other has taken left undone.
-    __device__ uint64_t take_ticket() const {
-        return raw::fetch_add(&shared->tickets, uint64_t{mark} << 32 | 1);
+    struct Own {
+        const char *call;
+        farshmem_team *record;
+        uint64_t returned;
+        uint32_t mark, job, gate;
+    };
+
+    static __device__ Own &own() {
+        __shared__ Own of_block;
+        return of_block;
     }
 
-    __device__ uint32_t job_of(uint64_t ticket) const {
-        if (FARSHMEM_UNLIKELY(uint32_t(ticket >> 32) != uint32_t(ticket) * mark))
-            fail(call, FARSHMEM_FAULT_TEAM_BUSY, int64_t{record->head.handle},
-                 uint32_t(load_relaxed(&record->signature[FARSHMEM_SIGNATURE_OPERATION])));
-        return uint32_t(ticket) + 1;
+    static __device__ farshmem_crew &shared() { return own().record->crew; }
+
+    // The leader takes over the jobs that were returned. Its own bit says that it is too late now.
+    static __device__ uint32_t next_job() {
+        Own &self = own();
+        const uint64_t returned =
+            self.job == 0 ? raw::fetch_or(&shared().returned, uint64_t{1}) : self.returned;
+        self.returned = returned & (returned - 1);
+        if (returned) return __ffsll(returned) - 1;
+        return count_ticket(self.call, self.record, self.mark, take_ticket(self.record, self.mark));
     }
 
-    __device__ uint32_t look_or_give_up(uint32_t seen) const {
-        if (const uint32_t opened = seen ? seen : load_polled(&shared->gate))
+    static __device__ uint32_t look_or_give_up() {
+        if (const uint32_t opened = load_polled(&shared().gate))
             return acquire_after_polling(), opened;
         exit_if_aborting();
-        if (first >= FARSHMEM_MAX_CREW) return 0; // a job so late shows that the call has begun
-        return raw::fetch_or(&shared->returned, uint64_t{1} << first) & 1 ? 0 : kGaveUp;
+        const uint32_t job = own().job;
+        if (job >= FARSHMEM_MAX_CREW) return 0; // a job so late shows that the call has begun
+        return raw::fetch_or(&shared().returned, uint64_t{1} << job) & 1 ? 0 : kGaveUp;
     }
-
-    const char *call;
-    farshmem_team *record;
-    farshmem_crew *shared;
-    uint32_t mark;
-    uint64_t first_ticket = 0;
-    uint32_t first = 0, gate = 0;
 };
 
 } // namespace farshmem

@@ -46,7 +46,7 @@ FARSHMEM_NOINLINE void clear_signals(const Task &task, const Scratch &scratch) {
 
 FARSHMEM_INLINE uint32_t borrow_for_staging(const Task &task) {
     const uint32_t lacks = try_to_borrow(task);
-    if (!(lacks & kLacksPool)) clear_signals(task, pool_buffer(task));
+    if (!(lacks & kLacksPool)) clear_signals(task, pool_buffer(task.record));
     if (!(lacks & kLacksSpare)) clear_signals(task, spare_buffer(task));
     clear_signals(task, own_staging(task));
     return lacks;
@@ -105,21 +105,23 @@ FARSHMEM_NOINLINE void run_in_one_block(Task &task) {
     });
 }
 
-FARSHMEM_INLINE void share_work(Crew &crew, Task &task, const farshmem_rows &rows) {
-    const Method method = follow_opening(task, crew.verdict());
-    if (method == Method::kDirect) {
-        crew.for_each_job(gridDim.x, [&](unsigned job, bool) {
-            const Share share = {job, gridDim.x};
-            task.kind == FARSHMEM_ALLTOALLV ? send_rows(task, rows, share)
-                                            : work_directly(task, share);
-        });
-    } else if (method == Method::kStaged) {
-        const farshmem_staging staging =
-            farshmem_staging_of(task.record, &task, task.scratch.bytes);
-        crew.for_each_job(staging.channels, [&](unsigned job, bool) {
+// True in the last block to leave.
+FARSHMEM_INLINE bool share_work(Task &task, const farshmem_rows &rows) {
+    const Method method =
+        Crew::has_given_up() ? Method::kOneBlock : follow_opening(task, Crew::verdict());
+    farshmem_staging staging = {};
+    if (method == Method::kStaged)
+        staging = farshmem_staging_of(task.record, &task, task.scratch.bytes);
+    auto work = [&](unsigned job) {
+        if (method == Method::kStaged)
             run_channel(task, rows, staging, job, AnyReducer{task.type, task.op});
-        });
-    }
+        else if (task.kind == FARSHMEM_ALLTOALLV)
+            send_rows(task, rows, {job, gridDim.x});
+        else
+            work_directly(task, {job, gridDim.x});
+    };
+    return Crew::run_jobs(method == Method::kDirect ? gridDim.x : staging.channels, true, work,
+                          [] {});
 }
 
 // A staged call has received all that was sent, so a borrowed buffer can go back at once. But
@@ -158,29 +160,32 @@ FARSHMEM_INLINE bool run_if_short(Task &task) {
     return true;
 }
 
-// True in the block that ends the call.
-FARSHMEM_INLINE bool run_by_crew(Crew &crew, Task &task, const farshmem_rows &rows) {
-    if (crew.leads()) {
+// True in the block that ends the call. A block that has given up may find, as the last to leave,
+// that the gate was never opened; then the others have used a method that end_otherwise() ends.
+template <class End>
+FARSHMEM_INLINE bool run_by_crew(Task &task, const farshmem_rows &rows, End end_otherwise) {
+    if (Crew::leads()) {
         if (is_tree(task)) by_first_thread<Block>([&] { begin_tree_call<Block>(task); });
         if (gridDim.x == 1 && run_if_short(task)) return true;
-        crew.open_gate(open_on_stream(task, rows));
+        Crew::open_gate(open_on_stream(task, rows));
     }
-    crew.await_gate();
-    if (!crew.has_given_up()) share_work(crew, task, rows);
-    if (!crew.leave(true)) return false;
-    close_on_stream(task, crew.verdict());
-    crew.disband();
+    Crew::await_gate();
+    if (!share_work(task, rows)) return false;
+    const uint32_t verdict = Crew::verdict();
+    if (!verdict) return end_otherwise(), true;
+    close_on_stream(task, verdict);
+    Crew::disband();
     return true;
 }
 
-// A whole kernel. A tree's short call, and any call with no data, must have one block.
+// A tree's whole kernel. A short call, and any call with no data, must have one block.
 FARSHMEM_INLINE void run_on_stream(const farshmem_collective &c, const farshmem_call_name &name,
                                    const farshmem_rows &rows) {
     wait_for_earlier_kernels();
-    Crew crew(name.text, c);
     Task task = make_task(begin_call<Grid>(name.text, c.kind, c), c.kind, c);
-    crew.learn_first_job(); // which also shows the signature to all of the leader's threads
-    if (!run_by_crew(crew, task, rows)) return;
+    if (Block::rank() == 0) Crew::join(name.text, task.record, farshmem_mark_of(&c));
+    sync_or_exit(); // which also shows the signature to all of the leader's threads
+    if (!run_by_crew(task, rows, [] {})) return;
     Block::sync();
     release_team<Block>(task.record);
     mark_finished(c, name);

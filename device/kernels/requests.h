@@ -9,11 +9,8 @@ struct farshmem_call {
     char name[64];
 };
 
-/* The largest blocks and grid of the kernels that run collectives. */
-enum { FARSHMEM_SHORT_CALL_THREADS = 256, FARSHMEM_MAX_THREADS = 512, FARSHMEM_MAX_CREW = 64 };
-
-/* What a block takes at a time of a middling call: 16 bytes a thread, but for one warp. */
-enum { FARSHMEM_PACKET_JOB_BYTES = (FARSHMEM_SHORT_CALL_THREADS - 32) * 16 };
+/* The largest blocks of the kernels that run collectives. */
+enum { FARSHMEM_SHORT_CALL_THREADS = 256, FARSHMEM_MAX_THREADS = 512 };
 
 /* ---- For host calls. ---- */
 

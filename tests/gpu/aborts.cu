@@ -3,11 +3,12 @@
 // and afterwards reads a record that the PEs share with it.
 //
 // The arguments are the cause, how PE 0 waits, and how the PEs share the GPU: plain, mps, or
-// hidden_mps, where the PEs cannot reach the control daemon.
+// hidden_mps, where the PEs cannot reach the control daemon. That has two seconds to stop a PE's
+// kernels, and takes longer while other programs start and end on the GPU.
 //
 // test: pes=0 paths=mapped args="death stream plain,timeout kernel plain,fault host plain,exit stream plain,kernel_exit kernel plain" mps=no
 // test: pes=0 paths=network args="death host plain,exit kernel plain" mps=no
-// test: pes=0 paths=mapped on=gpu args="death stream mps,timeout kernel mps,fault host mps,exit stream mps,kernel_exit kernel mps" mps=no
+// test: pes=0 paths=mapped on=gpu args="death stream mps,timeout kernel mps,fault host mps,exit stream mps,kernel_exit kernel mps" mps=no alone=yes
 // test: pes=0 paths=mapped on=emulator args="death stream mps,timeout kernel mps,fault host mps,exit stream mps,kernel_exit kernel mps" says="MPS has terminated a client"
 // test: pes=0 paths=network args="death host mps" mps=no
 // test: pes=0 paths=mapped args="death stream hidden_mps,exit kernel hidden_mps" mps=no

@@ -6,6 +6,7 @@
 
 #include "base/world.h"
 #include "coll/gpu/copy_engines.h"
+#include "coll/gpu/plan.h"
 #include "device/kernels/requests.h"
 #include "device/kernels/staging.h"
 #include "memory/gpu_domain.h"
@@ -16,19 +17,21 @@
 #include "team/gpu/team.h"
 #include "transport/gpu/rma.h"
 
-enum {
-    WARP = 32,
-    UNIT_BYTES = 16,
-    /* The least that a block of a long call takes: what its threads have in flight at once. */
-    MOVE_SHARE_BYTES = 32 << 10,
-    REDUCE_SHARE_BYTES = 8 << 10,
-    /* Blocks hold their SMs while a member is late, so only a very long call takes more. */
-    USUAL_BLOCKS = 32,
-    VERY_LONG_BYTES = 16 << 20,
-    BLOCKS_PER_SM = 2
-};
+enum { WARP = 32, UNIT_BYTES = 16, BLOCKS_PER_SM = 2 };
 
-enum kernel { SYNC, EXCHANGE, WIDE_EXCHANGE, FLAT, OPEN, CLOSE, TREE, KERNELS };
+enum kernel {
+    SYNC,
+    FLAT,
+    OPEN,
+    CLOSE,
+    TREE,
+    ANY_EXCHANGE,
+    BROADCAST_EXCHANGE,
+    FCOLLECT_EXCHANGE,
+    ALLTOALL_EXCHANGE,
+    SUM_EXCHANGES, /* for half, bfloat16 and float: a reduce and a reduce-scatter of each */
+    KERNELS = SUM_EXCHANGES + 6
+};
 
 /* fsh_world.gpu.collectives */
 struct fsh_gpu_collectives {
@@ -44,6 +47,7 @@ struct stream_call {
     struct farshmem_call_name name;
     struct farshmem_collective request;
     struct farshmem_rows rows;
+    struct farshmem_plan plan; /* of a flat team */
     struct fsh_gpu_team *team;
     unsigned max_blocks;
     fsh_stream stream;
@@ -63,12 +67,20 @@ fsh_status fsh_gpu_collectives_start(void) {
     static const struct {
         const char *file, *name;
     } places[KERNELS] = {[SYNC] = {"sync", "farshmem_sync_team"},
-                         [EXCHANGE] = {"flat_collectives", "farshmem_exchange"},
-                         [WIDE_EXCHANGE] = {"flat_collectives", "farshmem_wide_exchange"},
                          [FLAT] = {"flat_collectives", "farshmem_flat_collective"},
                          [OPEN] = {"flat_collectives", "farshmem_open"},
                          [CLOSE] = {"flat_collectives", "farshmem_close"},
-                         [TREE] = {"tree_collectives", "farshmem_tree_collective"}};
+                         [TREE] = {"tree_collectives", "farshmem_tree_collective"},
+                         [ANY_EXCHANGE] = {"exchange", "farshmem_exchange_any"},
+                         [BROADCAST_EXCHANGE] = {"exchange", "farshmem_exchange_broadcast"},
+                         [FCOLLECT_EXCHANGE] = {"exchange", "farshmem_exchange_fcollect"},
+                         [ALLTOALL_EXCHANGE] = {"exchange", "farshmem_exchange_alltoall"},
+                         [SUM_EXCHANGES] = {"exchange", "farshmem_exchange_reduce_half"},
+                         {"exchange", "farshmem_exchange_reduce_scatter_half"},
+                         {"exchange", "farshmem_exchange_reduce_bfloat16"},
+                         {"exchange", "farshmem_exchange_reduce_scatter_bfloat16"},
+                         {"exchange", "farshmem_exchange_reduce_float"},
+                         {"exchange", "farshmem_exchange_reduce_scatter_float"}};
     struct fsh_gpu_collectives *self = fsh_world.gpu.collectives = calloc(1, sizeof *self);
     if (!self) return fsh_out_of_memory(sizeof *self);
     pthread_mutex_init(&self->streams.lock, NULL);
@@ -85,22 +97,6 @@ void fsh_gpu_collectives_stop(void) {
     fsh_world.gpu.collectives = NULL;
 }
 
-static bool computes(const struct stream_call *call) {
-    return call->request.kind >= FARSHMEM_REDUCE;
-}
-
-/* A collect may have no buffers. No other member reads an alltoallv's source. */
-static bool is_on_heap(const struct farshmem_collective *request) {
-    return (!request->dest || fsh_is_gpu_heap(request->dest)) &&
-           (!request->source || request->kind == FARSHMEM_ALLTOALLV ||
-            fsh_is_gpu_heap(request->source));
-}
-
-static unsigned parts_of(size_t bytes, size_t each, unsigned limit) {
-    size_t parts = bytes / each + (bytes % each != 0);
-    return parts < 1 ? 1 : parts > limit ? limit : (unsigned)parts;
-}
-
 static fsh_status launch(struct stream_call *call, enum kernel kernel, unsigned blocks,
                          unsigned threads) {
     const struct fsh_gpu_collectives *self = fsh_world.gpu.collectives;
@@ -108,48 +104,21 @@ static fsh_status launch(struct stream_call *call, enum kernel kernel, unsigned 
                                .threads = threads,
                                .stream = call->stream,
                                .starts_early = self->start_early};
+    void *third = kernel >= ANY_EXCHANGE ? (void *)&call->plan : &call->rows;
     return fsh_cuda_launch(self->kernels[kernel], shape,
-                           (void *[]){&call->request, &call->name, &call->rows});
+                           (void *[]){&call->request, &call->name, third, &call->plan});
 }
 
-static fsh_status launch_exchange(struct stream_call *call) {
-    unsigned warps = parts_of(call->request.bytes, (size_t)WARP * UNIT_BYTES,
-                              FARSHMEM_SHORT_CALL_THREADS / WARP);
-    return launch(call, EXCHANGE, 1, warps * WARP);
-}
-
-static int packet_hops(const struct stream_call *call) {
-    const struct farshmem_team *team = &call->team->record;
-    return farshmem_packet_hops(&team->head, team->hop_bytes, call->request.kind,
-                                call->request.bytes);
-}
-
-static unsigned blocks_for_packets(const struct stream_call *call) {
-    uint32_t bytes = (uint32_t)call->request.bytes;
-    if (packet_hops(call) == 2) bytes = farshmem_packet_part(bytes, call->team->record.head.size);
-    return parts_of(bytes, FARSHMEM_PACKET_JOB_BYTES, USUAL_BLOCKS);
-}
-
-/* Any number will do, and members may differ on it. */
-static unsigned blocks_for_long_call(const struct stream_call *call) {
-    const struct farshmem_team *team = &call->team->record;
-    const struct farshmem_collective *request = &call->request;
-    if (request->kind == FARSHMEM_ALLTOALLV) return FARSHMEM_MAX_CREW; /* its length is not known */
-    bool root_pushes =
-        request->kind == FARSHMEM_BROADCAST && team->head.shape == FARSHMEM_SHAPE_FLAT_PCIE;
-    size_t part = root_pushes ? request->bytes : farshmem_part_bytes(request, team->head.size);
-    bool is_very_long = part >= (size_t)VERY_LONG_BYTES / team->head.size;
-    bool may_stage = !is_on_heap(request);
-    return parts_of(part, computes(call) || may_stage ? REDUCE_SHARE_BYTES : MOVE_SHARE_BYTES,
-                    is_very_long && !may_stage ? FARSHMEM_MAX_CREW : USUAL_BLOCKS);
-}
-
-static fsh_status launch_flat(struct stream_call *call) {
-    unsigned room = fsh_world.gpu.collectives->sms_per_pe * BLOCKS_PER_SM;
-    if (packet_hops(call))
-        return launch(call, WIDE_EXCHANGE, MIN(blocks_for_packets(call), room),
-                      FARSHMEM_SHORT_CALL_THREADS);
-    return launch(call, FLAT, MIN(blocks_for_long_call(call), room), FARSHMEM_MAX_THREADS);
+static enum kernel exchange_kernel(const struct stream_call *call) {
+    const struct farshmem_collective *c = &call->request;
+    if (!call->plan.is_aligned || c->bytes % UNIT_BYTES || c->kind >= FARSHMEM_INCLUSIVE_SCAN)
+        return ANY_EXCHANGE;
+    if (c->kind == FARSHMEM_BROADCAST) return BROADCAST_EXCHANGE;
+    if (c->kind == FARSHMEM_FCOLLECT) return FCOLLECT_EXCHANGE;
+    if (c->kind == FARSHMEM_ALLTOALL) return ALLTOALL_EXCHANGE;
+    if (c->op != FARSHMEM_REDUCE_SUM || c->type < FARSHMEM_HALF || c->type > FARSHMEM_FLOAT)
+        return ANY_EXCHANGE;
+    return SUM_EXCHANGES + 2 * (c->type - FARSHMEM_HALF) + (c->kind == FARSHMEM_REDUCE_SCATTER);
 }
 
 static fsh_status launch_tree(struct stream_call *call) {
@@ -164,7 +133,7 @@ static fsh_status launch_tree(struct stream_call *call) {
 }
 
 static bool uses_copy_engines(const struct stream_call *call) {
-    return call->max_blocks == 0 && !packet_hops(call) && is_on_heap(&call->request) &&
+    return call->max_blocks == 0 && fsh_call_is_on_heap(&call->request) &&
            fsh_copy_engines_can_run(&call->request);
 }
 
@@ -185,10 +154,12 @@ static fsh_status launch_call(void *context) {
     struct stream_call *call = context;
     if (call->request.kind <= FARSHMEM_BARRIER) return launch(call, SYNC, 1, WARP);
     if (call->team->record.head.shape == FARSHMEM_SHAPE_TREE) return launch_tree(call);
-    if (farshmem_fits(call->team->record.head.packet_bytes, call->request.kind,
-                      call->request.bytes))
-        return launch_exchange(call);
-    return uses_copy_engines(call) ? launch_copies(call) : launch_flat(call);
+    unsigned room = fsh_world.gpu.collectives->sms_per_pe * BLOCKS_PER_SM;
+    struct fsh_grid grid =
+        fsh_plan_call(call->team, &call->request, MIN(room, MAX(call->max_blocks, 1)), &call->plan);
+    if (call->plan.hops) return launch(call, exchange_kernel(call), grid.blocks, grid.threads);
+    if (uses_copy_engines(call)) return launch_copies(call);
+    return launch(call, FLAT, grid.blocks, grid.threads);
 }
 
 static fsh_status check_scratch(const struct farshmem_team *team,
@@ -200,7 +171,8 @@ static fsh_status check_scratch(const struct farshmem_team *team,
                          "first %d teams have the most",
                          team->head.size, max_members, FARSHMEM_LARGE_SLOTS);
     bool has_data = request->bytes || farshmem_is_uneven(request->kind);
-    if (!has_data || is_on_heap(request) || farshmem_can_stage(team, request)) return FSH_OK;
+    if (!has_data || fsh_call_is_on_heap(request) || farshmem_can_stage(team, request))
+        return FSH_OK;
     return fsh_error(FSH_ERR_ARGUMENT,
                      "dest and source must be on the GPU heap, since the team's scratch space is "
                      "too small to stage them for %d members; a PE's first %d teams have the most",

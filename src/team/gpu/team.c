@@ -147,6 +147,7 @@ fsh_status fsh_gpu_team_create(struct fsh_team *team) {
     struct fsh_gpu_team *made = aligned_alloc(_Alignof(struct fsh_gpu_team), sizeof *made);
     if (!made) return fsh_out_of_memory(sizeof *made);
     fsh_call_order_init(&made->order, &area()->records[team->slot].finished);
+    made->address = &area()->records[team->slot];
     describe(team, &made->record);
     team->on_gpu = made;
     return upload(team, &made->record);

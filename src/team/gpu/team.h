@@ -6,7 +6,8 @@
 #include "team/team.h"
 
 struct fsh_gpu_team {
-    struct farshmem_team record; /* as first written: its counters stay zero here */
+    struct farshmem_team record;   /* as first written: its counters stay zero here */
+    struct farshmem_team *address; /* of the record that kernels use */
     struct fsh_call_order order;
 };
 
