@@ -1,5 +1,5 @@
 /* The layout that host and device code agree on. Written by scripts/record-abi; do not edit.
- * Digest of the numbers: 7c7b5e909c435618 */
+ * Digest of the numbers: bc4afbdf234639d9 */
 #pragma once
 
 #include "../proxy/queues.h"
@@ -298,7 +298,8 @@ FARSHMEM_ASSERT_FIELD(team, inbox, 312, 8);
 FARSHMEM_ASSERT_FIELD(team, inbox_bytes, 320, 4);
 FARSHMEM_ASSERT_FIELD(team, hop_bytes, 324, 4);
 FARSHMEM_ASSERT_FIELD(team, local_size, 328, 4);
-FARSHMEM_ASSERT_FIELD(team, verdicts, 332, 8);
+FARSHMEM_ASSERT_FIELD(team, node_size, 332, 4);
+FARSHMEM_ASSERT_FIELD(team, verdicts, 336, 8);
 FARSHMEM_ASSERT_FIELD(team, crew, 344, 24);
 FARSHMEM_ASSERT_STRUCT(teams, 54580224, 128);
 FARSHMEM_ASSERT_FIELD(teams, records, 0, 1572864);

@@ -112,6 +112,7 @@ struct __attribute__((aligned(128))) farshmem_team {
     uint32_t inbox_bytes;
     uint32_t hop_bytes;   /* the most that one member can send another there, in one hop */
     uint32_t local_size;  /* tree: every run of this many ranks map each other's heaps */
+    uint32_t node_size;   /* the same, if each such run is also a node's; else 1 */
     uint32_t verdicts[2]; /* see device/coll/opening.cuh */
     struct farshmem_crew crew;
 };

@@ -93,6 +93,8 @@ static char *wide_inbox_of(int slot) {
 static void describe_tree(const struct fsh_members *members, struct farshmem_team *record) {
     fsh_gpu_tree_links(members, record);
     record->local_size = fsh_gpu_local_size(members);
+    record->node_size =
+        fsh_gpu_runs_are_nodes(members, record->local_size) ? record->local_size : 1;
     if (!record->inbox) {
         record->inbox_bytes = record->scratch_bytes / 4;
         record->scratch_bytes -= record->inbox_bytes;

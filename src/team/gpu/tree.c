@@ -76,3 +76,9 @@ uint32_t fsh_gpu_local_size(const struct fsh_members *members) {
         if (domain_of(members, rank) != domain_of(members, rank - rank % size)) return 1;
     return (uint32_t)size;
 }
+
+bool fsh_gpu_runs_are_nodes(const struct fsh_members *members, uint32_t run_size) {
+    for (int rank = 1; rank < members->size; rank++)
+        if (starts_run(members, rank) != (rank % run_size == 0)) return false;
+    return true;
+}
