@@ -31,6 +31,7 @@ template <class Cell> class Entry {
     __device__ unsigned type() const { return uint8_t(header >> 48) & ~FARSHMEM_ENTRY_OPENS_RUN; }
     __device__ bool opens_run() const { return header >> 48 & FARSHMEM_ENTRY_OPENS_RUN; }
     __device__ bool is_staged() const { return type() >= FARSHMEM_ENTRY_WRITE; }
+    __device__ bool lies_below(uint64_t limit) const { return offset < limit; }
 
     // The ends of a staged entry's copy.
     __device__ uint4 *to() const { return type() == FARSHMEM_ENTRY_WRITE ? in_heap() : staged(); }
@@ -103,16 +104,15 @@ FARSHMEM_INLINE bool apply_while_waiting(const Spilled<uint32_t> &index) {
     return true;
 }
 
-// Takes the lock if it is free and the host has entries for waiting threads. Returns the first
-// entry in the high half and a number of entries in the low half; or 0, without the lock.
-FARSHMEM_INLINE uint64_t claim_entries() {
-    constexpr int max_entries = 32;
+// Takes the lock if it is free and there are entries before the host's count `*end`. Returns the
+// first entry in the high half and a number of entries in the low half; or 0, without the lock.
+FARSHMEM_INLINE uint64_t claim_entries(const uint32_t *end = &receive_queue()->for_waiters,
+                                       int max_entries = 32) {
     const uint64_t lock = load_relaxed(&counters()->receive_queue_lock);
     if (uint32_t(lock) != 0 ||
         raw::compare_swap(&counters()->receive_queue_lock, lock, lock | kReceiveQueueHeld) != lock)
         return 0;
-    const auto waiting =
-        int32_t(load_acquire(&receive_queue()->for_waiters) - uint32_t(lock >> 32));
+    const auto waiting = int32_t(load_acquire(end) - uint32_t(lock >> 32));
     if (waiting <= 0)
         return raw::fetch_and(&counters()->receive_queue_lock, ~uint64_t{kReceiveQueueHeld}), 0;
     load_acquire(&counters()->receive_queue_lock); // pairs with the last holder's fence
