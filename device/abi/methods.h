@@ -8,6 +8,8 @@ enum {
     /* Where all members get the same data, one hop sends it once for each. So it ends here. */
     FARSHMEM_REPEATED_PACKET_BYTES = 128 << 10, /* to all others together */
     FARSHMEM_REPEATED_HOP_BYTES = 16 << 10,     /* to one other */
+    FARSHMEM_BROADCAST_HOP_BYTES = 768 << 10,   /* from a root to all other nodes together */
+    FARSHMEM_MIDDLING_BYTES = 256 << 10,        /* above this, a tree's call is worth an opening */
     FARSHMEM_GATHER_BYTES = 32 << 10 /* above this total, each NIC sends its own member's block */
 };
 
@@ -42,11 +44,27 @@ FARSHMEM_SHARED_INLINE int farshmem_packet_hops(const struct farshmem_team_head 
     return farshmem_packet_part((uint32_t)bytes, team->size) <= hop_bytes / 2 ? 2 : 0;
 }
 
+/* Whether a call's whole array fits the slots of a tree's inbox, as one part in each. */
+FARSHMEM_SHARED_INLINE int farshmem_is_middling(const struct farshmem_team *team, uint64_t bytes) {
+    return team->head.shape == FARSHMEM_SHAPE_TREE && bytes - 1 < FARSHMEM_MIDDLING_BYTES &&
+           (uint32_t)bytes <= team->hop_bytes * team->head.size;
+}
+
 /* Whether a tree's members put a call's data straight into each other's inboxes. */
 FARSHMEM_SHARED_INLINE int farshmem_goes_in_one_hop(const struct farshmem_team *team, unsigned kind,
                                                     uint64_t bytes) {
+    if (kind == FARSHMEM_BROADCAST)
+        return farshmem_is_middling(team, bytes) &&
+               (uint32_t)bytes * (team->head.size - team->node_size) <=
+                   FARSHMEM_BROADCAST_HOP_BYTES * team->node_size;
     return team->head.shape == FARSHMEM_SHAPE_TREE && farshmem_fits(team->hop_bytes, kind, bytes) &&
            (!farshmem_is_divided(kind) || bytes <= FARSHMEM_REPEATED_HOP_BYTES);
+}
+
+/* Whether they do so twice, for a call that is too long for once. */
+FARSHMEM_SHARED_INLINE int farshmem_goes_in_two_hops(const struct farshmem_team *team,
+                                                     unsigned kind, uint64_t bytes) {
+    return kind == FARSHMEM_REDUCE && farshmem_is_middling(team, bytes);
 }
 
 /* Whether a tree that is too large for one hop runs a call on copies in its inbox. */

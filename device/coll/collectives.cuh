@@ -69,6 +69,8 @@ FARSHMEM_INLINE void run_task(Task &task, Combiner reducer) {
         sync_members<Group>(task);
     } else if (farshmem_goes_in_one_hop(task.record, kind, task.bytes)) {
         run_one_hop<Group, kind>(task, reducer);
+    } else if (farshmem_goes_in_two_hops(task.record, kind, task.bytes)) {
+        if constexpr (kind == FARSHMEM_REDUCE) reduce_in_two_hops<Group>(task, reducer);
     } else if (farshmem_goes_on_copies(task.record, kind, task.bytes)) {
         run_on_copies<Group>(task, [&] { run_tree<Group, kind>(task, reducer); });
     } else {

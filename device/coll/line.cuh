@@ -3,6 +3,7 @@
 // others have left the one before, and two inboxes, used in turn, need no other acknowledgement.
 #pragma once
 
+#include "../proxy/block_drain.cuh"
 #include "push.cuh"
 
 namespace farshmem {
@@ -31,8 +32,10 @@ FARSHMEM_INLINE bool maps_member(const Member &me, int rank) {
     return !kMayBeTree || mapped_at_member(me, me.record, rank);
 }
 
-// One warp can keep a network path busy, so in the library's own kernels those run side by side. A
-// program's kernel is spared the code for that.
+// In the library's own kernels, warps send to different members side by side. But the whole block
+// stages long puts, in turn, so that the proxy can begin to send sooner. A program's kernel is
+// spared the code for both.
+constexpr size_t kLongPutBytes = 16 << 10;
 #ifdef FARSHMEM_OWN_KERNELS
 constexpr bool kSendsByWarps = true;
 template <class Group> using SenderIn = typename Subgroups<Group>::Part;
@@ -41,27 +44,77 @@ constexpr bool kSendsByWarps = false;
 template <class Group> using SenderIn = Group;
 #endif
 
-// Makes put_for(place, k) for each k below `count`, and then sends signal_for(place) unless the
-// place is its own. The sources may be reused at once.
+FARSHMEM_INLINE uint64_t from_first_warp(Warp, uint64_t value) { return value; }
+
+// The block must sync before it calls this again.
+FARSHMEM_INLINE uint64_t from_first_warp(Block, uint64_t value) {
+    __shared__ uint64_t cell;
+    if (Block::rank() == 0) cell = value;
+    sync_or_exit();
+    return cell;
+}
+
+// A put and its signal, by a warp or the block. They take neighbouring slots: if the puts of
+// several blocks were interleaved, all would arrive at once, and sending and receiving would not
+// overlap.
+template <class Group>
+FARSHMEM_NOINLINE void stage_with_signal(const char *call, Put put, Signal signal, int pe) {
+    constexpr unsigned piece = FARSHMEM_PIECE_BYTES;
+    constexpr uint64_t piece_units = uint64_t{piece / FARSHMEM_UNIT_BYTES} << 32;
+    const auto bytes = unsigned(put.bytes);
+    ProxyRequest request{call, pe, 0, 0, 0, 0};
+    if (Subgroups<Group>::index() == 0)
+        request.reserve<Warp>((bytes + piece - 1) / piece + 1, bytes);
+    request.position = from_first_warp(Group{}, request.position);
+    FARSHMEM_NO_UNROLL
+    for (unsigned done = 0; done < bytes; done += piece) {
+        const unsigned length = min_of(bytes - done, piece);
+        copy_inline<Group, kCached, false, true>(staging_at(request.position), put.from + done,
+                                                 length);
+        Group::sync();
+        request.code = slot_code(FARSHMEM_SLOT_PUT, length) | FARSHMEM_CODE_MORE;
+        request.offset = heap_offset(put.to + done);
+        if (Group::rank() == 0) fence_system(), request.post(); // as in move_piece
+        request.position = request.position + piece_units + 1;
+    }
+    request.code = slot_code(FARSHMEM_SLOT_ATOMIC, sizeof signal.value, FARSHMEM_ATOMIC_SET) |
+                   FARSHMEM_CODE_SIGNAL;
+    request.offset = heap_offset(signal.word), request.operand = signal.value;
+    if (Group::rank() == 0) request.post();
+    Group::sync();
+}
+
+// Makes put_for(place, k), of about `bytes`, for each k below `count`, and then sends
+// signal_for(place) unless the place is its own. The sources may be reused at once.
 template <class Group, class PutFor, class SignalFor>
-FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count, PutFor put_for,
-                                  SignalFor signal_for) {
+FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count, size_t bytes,
+                                  PutFor put_for, SignalFor signal_for) {
     using Part = typename Subgroups<Group>::Part;
     using Sender = SenderIn<Group>;
     Spilled<int> turn;
     auto place = [&]() FARSHMEM_DEBUG_INLINE { return line.after_own(turn); };
     auto is_mapped = [&]() FARSHMEM_DEBUG_INLINE { return maps_member(task, line.rank(place())); };
+    auto pe = [&]() FARSHMEM_DEBUG_INLINE { return member_pe(task.record, line.rank(place())); };
+    const bool are_long = kSendsByWarps && kMayBeTree && bytes >= kLongPutBytes;
+    auto is_staged = [&]() FARSHMEM_DEBUG_INLINE {
+        return kSendsByWarps && count == 1 && !(route_to(task.call, pe()) & FARSHMEM_ROUTE_RDMA);
+    };
     auto signal = [&]() FARSHMEM_DEBUG_INLINE {
         const Signal next = signal_for(place());
         if (!kMayBeTree) // a release, as the other is
             return store_release(mapped_at_member(task, next.word, line.rank(place())), next.value);
-        send_signal(task, next.word, next.value, member_pe(task.record, line.rank(place())));
+        send_signal(task, next.word, next.value, pe());
     };
 
     FARSHMEM_NO_UNROLL
     for (turn = kSendsByWarps ? Subgroups<Group>::index() : 0; turn < line.size;
          turn = turn + (kSendsByWarps ? Subgroups<Group>::count() : 1)) {
         if (is_mapped()) continue;
+        if (is_staged()) {
+            if (!are_long)
+                stage_with_signal<Warp>(task.call, put_for(place(), 0), signal_for(place()), pe());
+            continue;
+        }
         FARSHMEM_NO_UNROLL
         for (Spilled<int> k = 0; k < count; k = k + 1)
             if (const Put put = put_for(place(), k); put.bytes)
@@ -71,6 +124,10 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
         if (Sender::rank() == 0) signal();
         Sender::sync();
     }
+    FARSHMEM_NO_UNROLL
+    for (turn = 0; are_long && turn < line.size; turn = turn + 1)
+        if (!is_mapped() && is_staged())
+            stage_with_signal<Block>(task.call, put_for(place(), 0), signal_for(place()), pe());
     FARSHMEM_NO_UNROLL
     for (turn = 0; turn < line.size; turn = turn + 1) {
         if (!is_mapped()) continue;

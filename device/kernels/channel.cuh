@@ -62,12 +62,17 @@ struct Channel {
     size_t part_bytes, total_bytes;
     Route local, across;
     char *outbox;
-    Span round; // of every part
+    Span round;    // of every part
+    int idle_node; // whose members have no parts, or kNobody
 
     __device__ bool has_nodes() const { return local.size > 1; }
 
     // Where this round's piece of that member's part lies in the array that holds all parts.
     __device__ Span piece_of(int rank) const {
+        if (idle_node != kNobody && rank >= idle_node * local.size) {
+            rank -= local.size;
+            if (rank < idle_node * local.size) return {0, 0};
+        }
         const size_t begin = offsets ? offsets[rank] : rank * part_bytes;
         const size_t end = offsets ? offsets[rank + 1] : min_of(begin + part_bytes, total_bytes);
         const size_t at = begin + round.begin;
@@ -103,17 +108,20 @@ FARSHMEM_INLINE Channel make_channel(const Task &task, const farshmem_staging &s
                           staging.growth * staging.piece_bytes,
                           1,
                           0};
+    // The root's node has all the data, so it sends each byte just once if it passes none on.
+    const bool has_idle_node = task.kind == FARSHMEM_BROADCAST && is_tree(task);
     return {task,
             staging,
             words,
             words + task.size(),
             nullptr,
-            farshmem_part_bytes(&task, task.size()),
+            farshmem_part_bytes(&task, task.size() - (has_idle_node ? local_size : 0)),
             farshmem_is_divided(task.kind) ? task.bytes : task.size() * task.bytes,
             local,
             across,
             across.end(),
-            {}};
+            {},
+            has_idle_node ? task.root / local_size : kNobody};
 }
 
 // Only the heap is registered with the NIC, and only whole runs of bytes can be put.
@@ -146,7 +154,7 @@ FARSHMEM_INLINE void pack(const Channel &channel, Message &message) {
     Block::sync();
 }
 
-// By a warp, whose first thread asks about four members at once.
+// The block's first thread asks about four members at once.
 FARSHMEM_INLINE void await_step(const Channel &channel, const Route &route) {
     constexpr int at_once = 4;
     const Task &task = channel.task;
@@ -172,6 +180,8 @@ FARSHMEM_INLINE void await_step(const Channel &channel, const Route &route) {
     auto note = [&](uint32_t since) {
         note_awaiting(task.call, task.record, since, {awaited(), 0});
     };
+    if (kMayBeTree && &route == &channel.across && drain_by_block_until(have_all_come)) return;
+    if (Warp::index() != 0) return;
     if (!group_spin_until<Warp>(have_all_come, note, [] { return false; }) && Warp::rank() == 0)
         fail_awaiting(task.call, task.record, awaited(), 0);
     acquire_after_polling();
@@ -193,10 +203,10 @@ FARSHMEM_NOINLINE void take_step(const Channel &channel, Route &route, Message m
                    message.is_in_outbox ? channel.outbox_slot(place) : message.array + piece.begin,
                    message.reaches(route.rank(place), task.rank()) ? bytes : 0};
     };
-    send_to_line<Block>(task, route, route.pieces, put_for, [&](int) {
+    send_to_line<Block>(task, route, route.pieces, channel.round.bytes, put_for, [&](int) {
         return Signal{channel.signals + task.rank(), route.steps};
     });
-    if (Warp::index() == 0) await_step(channel, route);
+    await_step(channel, route);
     sync_or_exit();
 }
 

@@ -152,6 +152,8 @@ FARSHMEM_INLINE bool run_if_short(Task &task) {
                     kind.value == FARSHMEM_REDUCE ? FARSHMEM_REDUCE_SCATTER : kind.value;
                 run_one_hop<Block, same>(task, reducer);
             });
+    } else if (is_tree(task) && farshmem_goes_in_two_hops(task.record, task.kind, task.bytes)) {
+        reduce_in_two_hops<Block>(task, AnyReducer{task.type, task.op});
     } else if (is_tree(task) && farshmem_goes_on_copies(task.record, task.kind, task.bytes)) {
         run_on_copies<Block>(task, [&] { run_in_one_block(task); });
     } else {

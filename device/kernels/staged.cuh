@@ -45,7 +45,7 @@ FARSHMEM_INLINE void broadcast_round(Channel &channel) {
     take_step(channel, across, {feeds ? array : nullptr, Message::kTheirs, feeder});
     if (!feeds) unpack(channel, across, root_node, across.own);
 
-    spread_on(channel, across, array, feeder);
+    if (across.size > 2 || channel.idle_node == kNobody) spread_on(channel, across, array, feeder);
     if (channel.has_nodes()) spread_on(channel, local, array, task.root);
     FARSHMEM_NO_UNROLL
     for (int rank = 0; is_root && !task.skips_root && rank < task.size(); rank++) {

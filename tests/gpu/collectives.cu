@@ -92,6 +92,8 @@ static void groups(cudaStream_t stream) {
         t.rank % 2 ? run_in_kernel(t, BLOCK, stream) : run_on_stream(t, stream);
     }
     run_on_stream(bench.trial(REDUCE, all.back()), stream); // finds none of their packets
+    for (Kind kind : {BROADCAST, REDUCE})                   // too long for any inbox
+        run_in_kernel(skewed(bench.trial(kind, (256 << 10) + 1)), BLOCK, stream);
     // In place, but a member with nothing to give names no source.
     for (int turn = 0; turn < 3; turn++) {
         Trial t = in_place(bench.trial(COLLECT, 40000));

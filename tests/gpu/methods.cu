@@ -25,10 +25,19 @@ static bool is_divided(Kind kind) { return kind == BROADCAST || kind == REDUCE |
 
 static bool is_flat() { return shmem_team_n_pes(SHMEMX_TEAM_GPU_SHARED) == shmem_n_pes(); }
 
+static std::vector<size_t> thresholds_in_tree(Kind kind) {
+    const size_t n = shmem_n_pes(), middling = std::min(256 * KIB, n * 64 * KIB);
+    const char *per_node = getenv("FARSHMEM_PES_PER_NODE");
+    const size_t local = per_node ? atoi(per_node) : 1, nodes = n % local ? n : n / local;
+    if (kind == BROADCAST) return {std::min(middling, 768 * KIB / (nodes - 1))};
+    if (kind == REDUCE) return {16 * KIB, middling};
+    return {is_divided(kind) ? 16 * KIB : 64 * KIB};
+}
+
 // The longest call that each of the world's methods takes, as docs/collectives.md gives them.
 static std::vector<size_t> thresholds_of(Kind kind) {
     const size_t n = shmem_n_pes(), packets = 32 * KIB / n & ~15, wide = 512 * KIB / n & ~31;
-    if (!is_flat()) return {is_divided(kind) ? 16 * KIB : 64 * KIB};
+    if (!is_flat()) return thresholds_in_tree(kind);
     if (!is_divided(kind)) return {packets, wide};
     if (kind >= INSCAN) return {packets};
     return {packets, 128 * KIB / (n - 1), wide / 2 * n};
@@ -213,8 +222,8 @@ static void nic_shares(cudaStream_t stream) {
         const bool is_with_root = t.rank / local == t.root / local;
         const size_t least = kind == REDUCE      ? 2 * across
                              : kind != BROADCAST ? across
-                             : is_with_root      ? 2 * across
-                                                 : across - part;
+                             : is_with_root      ? nodes * part
+                                                 : (nodes - 2) * nodes * part / (nodes - 1);
         finish_all(stream);
         const uint64_t before = nic_count("simulated_nic_bytes");
         run_on_stream(t, stream);

@@ -9,13 +9,15 @@
 // test: pes=3 args="differ kind 256" status=1 says="disagree: the call is" says="a reduction" says="a broadcast"
 // test: pes=3 args="differ gather 256" status=1 says="disagree: the call is" says="an fcollect" says="a broadcast"
 // test: pes=3 args="differ barrier 256","differ barrier 4000","differ barrier 400000" status=1 says="a reduction" says="a sync or barrier"
+// test: pes=4 paths=mixed args="differ barrier 256","differ lone-sum 256" status=1 says="a reduction" says="a sync or barrier"
 // test: pes=3 args="differ count 256" status=1 says="disagree: the length in bytes is" says="1024" says="64"
 // test: pes=3 args="differ count 400000" status=1 says="disagree: the length in bytes is" says="1600000" says="64"
 // test: pes=3 args="differ zero 256","differ host-zero 256" status=1 says="disagree: the length in bytes is" says="1024" says=" 0 "
 // test: pes=3 paths=mapped args="differ count 4000" status=1 says="disagree: the length in bytes is" says="16000" says="64"
-// test: pes=3 args="differ dest 10000","differ dest 400000" status=1 says="disagree: the offset of dest is"
+// test: pes=3 paths=mapped args="differ dest 10000" status=1 says="disagree: the offset of dest is"
+// test: pes=3 args="differ dest 400000" status=1 says="disagree: the offset of dest is"
 // test: pes=3 paths=mapped args="differ source 400000" status=1 says="disagree: the offset of source is"
-// test: pes=3 paths=mapped,network args="differ private 10000" status=1 says="disagree: the offset of dest is" says="none (it is not on the GPU heap)"
+// test: pes=3 paths=mapped,network args="differ private 60000" status=1 says="disagree: the offset of dest is" says="none (it is not on the GPU heap)"
 // test: pes=3 paths=mapped args="differ stride 256" status=1 says="disagree: dst is" says=" 2 " says=" 3 "
 // test: pes=3 paths=mapped,network args="differ kernel 256","differ host 256" status=1 says="disagree: the operator is"
 // test: pes=2 args=two-sums,two-barriers status=1 says="team 0 is still running"
@@ -145,6 +147,8 @@ static void differ(const std::string &about, size_t count, cudaStream_t stream) 
                : shmem_int_sum_reduce(WORLD, dest, source, count);
     } else if (about == "host-zero") {
         shmem_int_sum_reduce(WORLD, dest, source, is_odd ? 0 : count);
+    } else if (about == "lone-sum") {
+        is_odd ? sum(dest, source, count) : void(shmemx_barrier_all_on_stream(stream));
     } else if (!is_odd && (about == "dest" || about == "source" || about == "private")) {
         launch(sum_or_max, 1, 1, stream, dest, source, count, false); // which cannot stage
     } else if (about == "private") {

@@ -121,12 +121,19 @@ static enum kernel exchange_kernel(const struct stream_call *call) {
     return SUM_EXCHANGES + 2 * (c->type - FARSHMEM_HALF) + (c->kind == FARSHMEM_REDUCE_SCATTER);
 }
 
+/* More threads take longer to start and to sync, which pays only where each has much to copy. */
+static unsigned threads_for_hops(size_t bytes) {
+    bool is_short = bytes <= (size_t)FARSHMEM_MAX_THREADS * UNIT_BYTES;
+    return is_short ? FARSHMEM_SHORT_CALL_THREADS : FARSHMEM_MAX_THREADS;
+}
+
 static fsh_status launch_tree(struct stream_call *call) {
     const struct farshmem_team *team = &call->team->record;
     const struct farshmem_collective *request = &call->request;
     if (farshmem_goes_in_one_hop(team, request->kind, request->bytes) ||
+        farshmem_goes_in_two_hops(team, request->kind, request->bytes) ||
         farshmem_goes_on_copies(team, request->kind, request->bytes))
-        return launch(call, TREE, 1, FARSHMEM_SHORT_CALL_THREADS);
+        return launch(call, TREE, 1, threads_for_hops(request->bytes));
     unsigned blocks =
         MIN(farshmem_channels_for(team, request), fsh_world.gpu.collectives->sms_per_pe);
     return launch(call, TREE, blocks, FARSHMEM_MAX_THREADS);
