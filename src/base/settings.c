@@ -62,6 +62,8 @@ static const struct setting {
      "The IP interfaces over which machines start and watch each other"},
     {"FARSHMEM_PROGRESS_SPIN", NULL, FIELD(progress_spin), SWITCH, false,
      "1: the progress thread keeps polling when idle, and takes a core"},
+    {"FARSHMEM_NETWORK_THREADS", NULL, FIELD(network_threads), COUNT, false,
+     "1 or 2 threads carry kernels' traffic over TCP (0: as cores allow)"},
     {"FARSHMEM_STATS", NULL, FIELD(stats), SWITCH, false,
      "1: at finalize, print operations and bytes by peer and path"},
 };
@@ -279,7 +281,7 @@ static const char *show(const struct setting *setting, char text[FSH_SETTING_CHA
 void fsh_settings_print(FILE *stream) {
     char value[FSH_SETTING_CHARS];
     for (const struct setting *setting = table; setting < table_end; setting++) {
-        fprintf(stream, "  %-22s %-8s %s\n", setting->name, show(setting, value), setting->meaning);
+        fprintf(stream, "  %-24s %-8s %s\n", setting->name, show(setting, value), setting->meaning);
     }
 }
 

@@ -14,7 +14,8 @@ enum { FSH_SETTING_CHARS = 64 };
 struct fsh_settings {
     bool version, info, debug, stats, disable_p2p, disable_fabric, progress_spin;
     size_t symmetric_size;
-    int pes_per_node; /* 0: the real nodes */
+    int pes_per_node;    /* 0: the real nodes */
+    int network_threads; /* 0: as cores allow */
     enum fsh_requirement require;
     double warn_after, timeout, link_timeout, abort_timeout; /* seconds; 0: none */
     char interface[FSH_SETTING_CHARS];                       /* empty: any */

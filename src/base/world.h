@@ -20,6 +20,7 @@ struct fsh_job {
     int n_nodes;
     int local_size; /* the PEs of this node are its "local peers", this PE among them */
     int local_rank;
+    int cpus_per_pe;                /* on this machine, rounded down */
     const int *local_peers;         /* local_size PEs, ascending */
     const int32_t *node_of;         /* for each PE; nodes are numbered in the order of first PEs */
     const int16_t *local_rank_of;   /* for each PE: its rank in this node, or -1 on another node */

@@ -23,15 +23,16 @@ static int number_nodes(const struct fsh_peer_info *info, int n_pes, int32_t *no
     return n_nodes;
 }
 
-static bool is_oversubscribed(const struct fsh_peer_info *info, int my_pe, int n_pes) {
-    uint64_t cores = 0;
-    long sharers = 0;
+/* Rounded down, so 0 on a machine that is oversubscribed. */
+static int count_cpus_per_pe(const struct fsh_peer_info *info, int my_pe, int n_pes) {
+    uint64_t cores = info[my_pe].cores;
+    long sharers = 1;
     for (int pe = 0; pe < n_pes; pe++) {
-        if (info[pe].machine != info[my_pe].machine) continue;
+        if (pe == my_pe || info[pe].machine != info[my_pe].machine) continue;
         cores |= info[pe].cores;
         sharers++;
     }
-    return sharers > (~cores ? __builtin_popcountll(cores) : sysconf(_SC_NPROCESSORS_ONLN));
+    return (int)((~cores ? __builtin_popcountll(cores) : sysconf(_SC_NPROCESSORS_ONLN)) / sharers);
 }
 
 fsh_status fsh_rank_map_fill(const struct fsh_peer_info *info, int my_pe, int n_pes) {
@@ -61,7 +62,8 @@ fsh_status fsh_rank_map_fill(const struct fsh_peer_info *info, int my_pe, int n_
     }
     fsh_world.job.local_rank = local_rank_of[my_pe];
     fsh_world.job.n_pes = n_pes;
-    fsh_set_oversubscribed(is_oversubscribed(info, my_pe, n_pes));
+    fsh_world.job.cpus_per_pe = count_cpus_per_pe(info, my_pe, n_pes);
+    fsh_set_oversubscribed(fsh_world.job.cpus_per_pe == 0);
     return FSH_OK;
 }
 

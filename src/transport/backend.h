@@ -73,7 +73,8 @@ struct fsh_backend_ops {
      * sets the other fields. `destroy` follows `create`, and closes the connections; keys and
      * registrations must have been released. */
     fsh_status (*create)(const struct fsh_backend_user *user, struct fsh_backend **backend);
-    /* Like `create`, for the second port of `first`. NULL if memory has run out. */
+    /* Like `create`, for the second port of `first`, or else for the same devices. NULL if memory
+     * has run out. */
     struct fsh_backend *(*create_twin)(const struct fsh_backend *first);
     fsh_status (*open)(struct fsh_backend *backend, bool all_pes_are_tcp_only);
     void (*destroy)(struct fsh_backend *backend);

@@ -2,6 +2,7 @@
 // new job.
 // clang-format off
 // test: pes=3 args=death status=137 says="2 PEs have recovered"
+// test: pes=3 args=death status=137 says="2 PEs have recovered" paths=network env=FARSHMEM_NETWORK_THREADS=2
 // test: pes=3 args=death status=137 says="2 PEs have recovered" paths=rdma on=emulator env=SIMULATED_NIC_PEERS_LEAVE=1
 // test: pes=2 args=fault,abort_under_collective,failure_in_finalize paths=mapped,network mps=no
 // test: pes=2 args=abort_under_packets,abort_under_grid,abort_in_capture,work_behind_abort,exit_with_blocked_kernel paths=mapped mps=no

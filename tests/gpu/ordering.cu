@@ -12,6 +12,7 @@
 // test: pes=2 args=flags paths=rdma on=emulator env=EMULATED_RDMA_ORDERING=100 env=EMULATED_GENERATION=9 env=SIMULATED_NIC_QUEUE=3
 // test: pes=3 args="stalled_peer stalled_flood stalled_quiet" paths=rdma on=emulator env=EMULATED_RDMA_ORDERING=100 env=EMULATED_GENERATION=9
 // test: pes=3 args="stalled_peer stalled_flood stalled_quiet" paths=network on=emulator movable=no
+// test: pes=3 args="flood stalled_peer stalled_flood stalled_quiet" paths=network on=emulator env=FARSHMEM_NETWORK_THREADS=2
 #include <signal.h>
 #include <unistd.h>
 

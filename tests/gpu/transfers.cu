@@ -1,7 +1,8 @@
 // Puts and gets from kernels, by threads, warps and blocks: the right bytes, and no others.
 //
 // test: pes=2 args="tails lengths chunks strided private_memory nothing"
-// test: pes=3 args="lengths" paths=mixed
+// test: pes=3 args="lengths" paths=mixed env=FARSHMEM_NETWORK_THREADS=1
+// test: pes=2 args="lengths chunks" paths=network env=FARSHMEM_NETWORK_THREADS=2 env=SHMEM_DEBUG=1 says="a second thread sends"
 // test: pes=2 args="lengths chunks" paths=rdma on=emulator
 // test: pes=1 args="lengths strided private_memory nothing" paths=mapped
 // test: pes=2 args=far_offsets alone=yes

@@ -23,6 +23,7 @@ struct fsh_net {
     struct fsh_backend *intra_node, *inter_node; /* the latter is NULL in a job of one node */
     struct fsh_proxy *proxy;                     /* NULL unless attached */
     uint64_t token;                              /* a secret that only the job's PEs learn */
+    bool all_pes_are_tcp_only;
     bool is_closing; /* nothing more is sent, and a peer that goes away is no error */
 
     struct fsh_endpoint *endpoints; /* for each PE; the pages of unused ones stay untouched */
@@ -35,6 +36,7 @@ struct fsh_net {
     struct { /* send.c */
         struct fsh_message *spare;
         unsigned spare_count, unsent_count;
+        struct fsh_send_thread *thread; /* or NULL */
     } send;
 
     struct { /* replies.c */

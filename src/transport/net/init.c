@@ -16,6 +16,7 @@
 #include "transport/net/registration.h"
 #include "transport/net/replies.h"
 #include "transport/net/send.h"
+#include "transport/net/send_thread.h"
 #include "transport/net/wait.h"
 #include "transport/rails/rails.h"
 
@@ -45,12 +46,11 @@ static fsh_status create_engine(void) {
     return explain(fsh_inter_node_backend.create(&user, &net->inter_node));
 }
 
-static fsh_status open_inter_node(struct fsh_net *net, bool all_pes_are_tcp_only,
-                                  struct fsh_net_address **address) {
+static fsh_status open_inter_node(struct fsh_net *net, struct fsh_net_address **address) {
     struct fsh_backend *backend = net->inter_node;
     if (getrandom(&net->token, sizeof net->token, 0) != sizeof net->token)
         return fsh_error(FSH_ERR_SYSTEM, "the system gives no random bytes");
-    FSH_TRY(backend->ops->open(backend, all_pes_are_tcp_only));
+    FSH_TRY(backend->ops->open(backend, net->all_pes_are_tcp_only));
     if (backend->has_rdma) FSH_TRY(fsh_regions_enable_host_memory(net));
     *address = malloc(sizeof **address + backend->address_bytes);
     if (!*address) return fsh_out_of_memory(sizeof **address + backend->address_bytes);
@@ -66,12 +66,10 @@ static fsh_status use_second_ports(struct fsh_net *net) {
 }
 
 static fsh_status join_other_nodes(struct fsh_net *net) {
-    bool all_pes_are_tcp_only;
-    FSH_TRY(fsh_bootstrap_all_true(net->inter_node->is_tcp_only, &all_pes_are_tcp_only));
-    if (!all_pes_are_tcp_only) FSH_TRY(use_second_ports(net));
+    FSH_TRY(fsh_bootstrap_all_true(net->inter_node->is_tcp_only, &net->all_pes_are_tcp_only));
+    if (!net->all_pes_are_tcp_only) FSH_TRY(use_second_ports(net));
     struct fsh_net_address *address = NULL;
-    fsh_status status =
-        fsh_bootstrap_agree_on(explain(open_inter_node(net, all_pes_are_tcp_only, &address)));
+    fsh_status status = fsh_bootstrap_agree_on(explain(open_inter_node(net, &address)));
     if (status == FSH_OK)
         status = fsh_bootstrap_publish(address, sizeof *address + net->inter_node->address_bytes);
     free(address);
@@ -93,6 +91,7 @@ static void destroy_engine(void) {
     if (!net) return;
     fsh_set_progress(NULL);
     fsh_progress_thread_stop(net);
+    fsh_send_thread_stop(net);
     fsh_world.net = NULL;
     net->is_closing = true;
     fsh_keys_close(net);
@@ -207,6 +206,10 @@ void fsh_net_forget_keys(enum fsh_kind kind, size_t offset) {
 
 static void set_proxy(struct fsh_net *net, struct fsh_proxy *proxy) {
     fsh_net_lock(net);
+    if (proxy)
+        fsh_send_thread_start(net);
+    else
+        fsh_end_all_loans(net);
     fsh_handlers_set_proxy(net, proxy);
     fsh_net_unlock(net);
 }

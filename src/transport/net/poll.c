@@ -11,6 +11,7 @@
 #include "transport/net/rdma.h"
 #include "transport/net/receive.h"
 #include "transport/net/send.h"
+#include "transport/net/send_thread.h"
 #include "transport/proxy/proxy.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
 
 static bool progress_backends(const struct fsh_net *net) {
     bool has_moved = net->intra_node->ops->progress(net->intra_node);
+    if (net->send.thread) has_moved |= fsh_send_thread_progress(net->send.thread);
     return (net->inter_node && net->inter_node->ops->progress(net->inter_node)) || has_moved;
 }
 

@@ -135,6 +135,8 @@ static size_t post_message(struct fsh_endpoint *ep, const struct fsh_post *post)
         follow_transfers(ep, request->is_signal ? ep->rdma.posted : ep->rdma.fenced);
     if (post->local_is_gpu_heap)
         fsh_loopback_append_put(ep, &record, request, after_transfers);
+    else if (post->lends_source)
+        fsh_append_lent_put(ep, &record, request->local, after_transfers, request->counter);
     else
         fsh_append_request(ep, &record, request->type == FSH_REQUEST_PUT ? request->local : words,
                            after_transfers);

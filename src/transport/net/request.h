@@ -46,6 +46,7 @@ struct fsh_post {
     enum fsh_kind kind;
     bool local_is_gpu_heap; /* only where fsh_rdma_reaches, and fsh_rdma_has_gpudirect */
     bool prefers_message;   /* it is small, and one of many or followed by a signal */
+    bool lends_source;      /* a put whose message need not take its copy at once */
     bool is_awaited;        /* its caller or its target waits for it, so no quiet need do so */
     uint64_t later_fences;  /* how many have been posted since it was issued */
     struct fsh_dependencies after;

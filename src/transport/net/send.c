@@ -4,22 +4,12 @@
 #include <string.h>
 
 #include "transport/net/copy.h"
+#include "transport/net/send_thread.h"
 
 enum {
     /* While a link is this busy, urgent records gather in one batch, not in a buffer each. */
     MAX_IN_FLIGHT = 8,
     MAX_SPARE_MESSAGES = 24
-};
-
-struct fsh_message {
-    struct fsh_backend_op op;
-    struct fsh_endpoint *ep;
-    struct fsh_message *next;
-    uint64_t after_transfers;
-    struct fsh_counter unfilled;
-    size_t bytes; /* from the envelope on */
-    struct fsh_envelope envelope;
-    unsigned char records[FSH_MESSAGE_BYTES - sizeof(struct fsh_envelope)];
 };
 
 /* One that failed counts as unsent for good, so that finalize does not take it for delivered. */
@@ -53,7 +43,7 @@ static struct fsh_message *open_batch(struct fsh_endpoint *ep) {
     message->ep = ep;
     message->next = NULL;
     message->after_transfers = 0;
-    message->unfilled.pending = 0;
+    message->unfilled.pending = message->loan_count = 0;
     message->bytes = sizeof message->envelope;
     message->envelope = (struct fsh_envelope){.source = (uint32_t)fsh_world.job.my_pe};
     fsh_endpoint_enlist(ep, FSH_ENDPOINTS_BATCHING);
@@ -112,6 +102,36 @@ void *fsh_append_unfilled_put(struct fsh_endpoint *ep, const struct fsh_record *
     return body;
 }
 
+void fsh_append_lent_put(struct fsh_endpoint *ep, const struct fsh_record *record, const void *body,
+                         uint64_t after_transfers, struct fsh_counter *counter) {
+    if (!ep->net->send.thread || record->bytes < FSH_MIN_LOAN_BYTES) {
+        fsh_append_request(ep, record, body, after_transfers);
+        return;
+    }
+    void *place = append_header(ep, record, after_transfers);
+    if (FSH_UNLIKELY(!place)) return;
+    struct fsh_message *message = ep->out.open;
+    message->loans[message->loan_count++] = (struct fsh_loan){place, body, record->bytes, counter};
+    fsh_counter_increment(counter);
+    ep->out.spent += fsh_record_cost(record);
+}
+
+static void end_loans(struct fsh_message *message) {
+    fsh_copy_loans(message);
+    fsh_return_loans(message);
+}
+
+static void end_queued_loans(const struct fsh_endpoint *ep) {
+    for (struct fsh_message *at = ep->out.first; at; at = at->next) end_loans(at);
+    if (ep->out.open) end_loans(ep->out.open);
+}
+
+void fsh_end_all_loans(struct fsh_net *net) {
+    if (!net->send.thread) return;
+    FSH_FOR_EACH_ENDPOINT(ep, net) { end_queued_loans(ep); }
+    fsh_send_thread_return_loans(net->send.thread);
+}
+
 void fsh_append_reply(struct fsh_endpoint *ep, uint64_t request_id, const void *data,
                       size_t bytes) {
     struct fsh_record reply = {
@@ -141,6 +161,14 @@ void fsh_send_ping(struct fsh_endpoint *ep) {
     if (ep->out.open) ep->out.open->envelope.is_ping = true;
 }
 
+static bool start_sending(struct fsh_endpoint *ep, struct fsh_message *message) {
+    struct fsh_send_thread *thread = ep->net->send.thread;
+    if (thread && fsh_send_thread_take(thread, message)) return true;
+    end_loans(message);
+    return ep->backend->ops->send(ep->backend, ep->connection, &message->envelope, message->bytes,
+                                  &message->op);
+}
+
 static bool send_first(struct fsh_endpoint *ep) {
     struct fsh_net *net = ep->net;
     struct fsh_message *message = ep->out.first, *next = message->next;
@@ -150,8 +178,7 @@ static bool send_first(struct fsh_endpoint *ep) {
     net->needs_keepalive |= !ep->is_local_peer;
     message->envelope.token = ep->token;
     ep->out.in_flight++;
-    if (!ep->backend->ops->send(ep->backend, ep->connection, &message->envelope, message->bytes,
-                                &message->op)) {
+    if (!start_sending(ep, message)) {
         ep->out.in_flight--;
         return false;
     }
@@ -165,7 +192,9 @@ static bool send_what_is_ready(struct fsh_endpoint *ep, void *has_sent) {
         if (!ep->out.first || !send_first(ep)) break;
         *(bool *)has_sent = true;
     }
-    return ep->out.first || ep->out.is_urgent;
+    if (!ep->out.first && !ep->out.is_urgent) return false;
+    if (ep->net->send.thread) end_queued_loans(ep); /* a slow peer must not hold up the FIFO */
+    return true;
 }
 
 bool fsh_transmit(struct fsh_net *net) {

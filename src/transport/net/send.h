@@ -20,6 +20,12 @@ void fsh_append_request(struct fsh_endpoint *ep, const struct fsh_record *record
 void *fsh_append_unfilled_put(struct fsh_endpoint *ep, const struct fsh_record *record,
                               uint64_t after_transfers, struct fsh_counter **unfilled);
 
+/* The same for a put whose body may be copied later, by the send thread. It keeps `counter` above
+ * zero until then, however slow the peer is. */
+void fsh_append_lent_put(struct fsh_endpoint *ep, const struct fsh_record *record, const void *body,
+                         uint64_t after_transfers, struct fsh_counter *counter);
+void fsh_end_all_loans(struct fsh_net *net);
+
 /* Adds a reply, and flushes the batch. */
 void fsh_append_reply(struct fsh_endpoint *ep, uint64_t request_id, const void *data, size_t bytes);
 

@@ -116,6 +116,7 @@ bool fsh_fifo_try_post(struct fsh_net *net, struct fsh_kernel_op *op) {
                             .local_is_gpu_heap = moves_data && fsh_rdma_has_gpudirect(net) &&
                                                  fsh_kind_of(request->local) == FSH_GPU_HEAP,
                             .prefers_message = request->bytes <= FSH_SMALL_BYTES,
+                            .lends_source = request->type == FSH_REQUEST_PUT,
                             .later_fences = net->fence_number - op->fence_number,
                             .after = op->after};
     if (ep->link_error) return false;

@@ -32,7 +32,7 @@ static struct fsh_backend *create_twin(const struct fsh_backend *first) {
     struct fsh_ucx_backend *twin = new_backend(&first->user);
     if (!twin) return NULL;
     memcpy(twin->devices, ((const struct fsh_ucx_backend *)first)->second_port, FSH_PORT_CHARS);
-    fsh_debug(NULL, "the second port: %s", twin->devices);
+    if (*twin->devices) fsh_debug(NULL, "the second port: %s", twin->devices);
     return &twin->base;
 }
 
@@ -41,7 +41,7 @@ static fsh_status open_devices(struct fsh_backend *backend, bool all_pes_are_tcp
     fsh_status status = fsh_ucx_open_context(fsh_ucx_of(backend), all_pes_are_tcp_only);
     if (status == FSH_OK) status = fsh_ucx_open_worker(fsh_ucx_of(backend));
     fsh_restore_signals(&mask);
-    fsh_ucx.has_worker = status == FSH_OK;
+    if (status == FSH_OK) fsh_ucx.has_worker = true;
     return status;
 }
 
