@@ -46,10 +46,6 @@ template <class Run> FARSHMEM_INLINE bool with_usual(AnyReducer any, Run run) {
     return true;
 }
 
-template <class Run> FARSHMEM_INLINE bool with_usual(NoReducer none, Run run) {
-    return run(none), true;
-}
-
 template <auto constant> struct Constant { static constexpr auto value = constant; };
 
 // Calls run(tag, reducer), for the tag of the one among `kinds` that is the call's.

@@ -6,7 +6,7 @@
 // last one waits however long it takes, and receives for all.
 //
 // A block's first warp moves no data. In the last block to start, it sends the header and awaits
-// the others'. So a header shows that all of its sender's blocks have found room.
+// the others'. So an exchange's header shows that all of its sender's blocks have found room.
 #pragma once
 
 #include "any_collective.cuh"
@@ -105,6 +105,12 @@ template <Kind kind, int hops, bool is_whole, class Combiner> struct Exchange {
 
     template <class Wait> __device__ bool deliver(const Team &team, unsigned at, Wait wait) const {
         if constexpr (hops == 1) {
+            // The source must stay whole if a member turns out to be in a long call. These kinds
+            // store a batch of packets before they await the next.
+            if ((kind == FARSHMEM_FCOLLECT || kind == FARSHMEM_ALLTOALL) &&
+                team.size > kPacketsAtOnce && c.dest == c.source &&
+                !receive_packets<kind>(team, c, area(team, 0), at, wait, [](int, Unit) {}))
+                return false;
             return deliver_packets<kind, is_whole>(team, c, area(team, 0), at, wait, reducer);
         } else {
             const bool skips = kind == FARSHMEM_BROADCAST && c.skips_root && team.rank == c.root;
@@ -132,7 +138,7 @@ template <Kind kind, int hops, bool is_whole, class Combiner> struct Exchange {
 };
 
 // For the first warp of the last block to start. False if the blocks are to leave early.
-FARSHMEM_INLINE bool watch_members(const Team &team, const farshmem_plan &plan) {
+FARSHMEM_INLINE bool watch_members(const Team &team) {
     send_header(team, {});
     bool have_begun = true;
     FARSHMEM_NO_UNROLL
@@ -143,6 +149,17 @@ FARSHMEM_INLINE bool watch_members(const Team &team, const farshmem_plan &plan) 
     }
     if (!have_begun) store_relaxed(&team.record->crew.gate, 1);
     return __all_sync(Warp::lanes(), have_begun);
+}
+
+// For the first warps of the others, which must not wait for a block that they are keeping out.
+FARSHMEM_INLINE bool glance_at_members(const Team &team) {
+    constexpr unsigned max_spins = 64;
+    const PacketArea headers = headers_of(team);
+    int rank = int(Warp::rank());
+    FARSHMEM_NO_UNROLL
+    for (unsigned spins = 0; rank < team.size && spins < max_spins; spins++)
+        if (headers.read(rank, 0).carries(headers.tags)) rank += 32;
+    return __all_sync(Warp::lanes(), rank >= team.size);
 }
 
 // A block's work. False in a thread that has given up.
@@ -172,7 +189,8 @@ FARSHMEM_INLINE bool exchange_stretch(const Exchange<kind, hops, is_whole, Combi
     if (watches) {
         publish_signature<Grid>(plan.record, plan.signature, false);
         if (!plan.has_headers) return true;
-        if (Warp::broadcast(started) == gridDim.x && !watch_members(team, plan)) return false;
+        const bool is_last = Warp::broadcast(started) == gridDim.x;
+        if (!(is_last ? watch_members(team) : glance_at_members(team))) return !is_last;
         // Beside a single block, the next kernel's launch would cost more than it saves.
         if (gridDim.x > 1) let_next_kernel_start();
         return true;

@@ -14,6 +14,12 @@ FARSHMEM_INLINE PacketArea headers_of(const Team &team) {
     return next_area(team, team.scratch, team.packet_bytes);
 }
 
+// With acquire_after_polling, it acquires what its sender's earlier kernels did.
+FARSHMEM_INLINE Packet read_header(const PacketArea &headers, int rank) {
+    const uint4 *from = headers.place(rank, 0);
+    return {load_polled(from), load_polled(offset_by(from, headers.row_bytes))};
+}
+
 // By a warp.
 FARSHMEM_INLINE void send_header(const Team &team, Unit header) {
     const PacketArea headers = headers_of(team);
@@ -28,11 +34,11 @@ FARSHMEM_INLINE bool has_begun(const Team &team, int rank, Packet &header) {
     const uint32_t *arrivals = arrivals_of(team.record);
     const uint32_t step = load_relaxed(arrivals + team.rank),
                    arrival = load_relaxed(arrivals + rank);
-    header = headers.read(rank, 0);
+    header = read_header(headers, rank);
     if ((header.differences(headers.tags) & kLastExchange) == 0) return true;
     if (int32_t(arrival - step) <= 0) return false;
     load_acquire(arrivals + rank); // pairs with that member's fence, after any header of its
-    header = headers.read(rank, 0);
+    header = read_header(headers, rank);
     return true;
 }
 

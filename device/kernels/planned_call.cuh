@@ -13,9 +13,10 @@ FARSHMEM_NOINLINE void check_again(const char *call, const farshmem_collective &
     check_arguments(team, c.kind, c);
 }
 
-// Comes before any access to the buffers or the team.
+// Comes before any access to the buffers or the team. The library's own kernels are given the whole
+// heap as their bounds, unless it is suspended or the job is aborted.
 FARSHMEM_INLINE void check_heap(const char *call, const farshmem_collective &c) {
-    if (FARSHMEM_UNLIKELY(state.user_bytes == 0)) check_again(call, c);
+    if (FARSHMEM_UNLIKELY(state.user_bytes != state.stride)) check_again(call, c);
 }
 
 // By one thread of the grid. Gives what was running, which should be 0.

@@ -56,7 +56,7 @@ FARSHMEM_INLINE bool read_headers(const Team &team, const farshmem_plan &plan, F
     findings = {};
     FARSHMEM_NO_UNROLL
     for (int rank = int(Warp::rank()); rank < team.size; rank += 32) {
-        const Packet header = headers.read(rank, 0);
+        const Packet header = read_header(headers, rank);
         if (!header.carries(headers.tags)) return false;
         findings.add(header, plan);
     }
@@ -154,7 +154,8 @@ FARSHMEM_INLINE bool run_flat_call(const char *call, const farshmem_collective &
 
     if (FARSHMEM_UNLIKELY(opening.all.method == Agreement::kUnusual))
         return run_unusual_call(call, c, rows, plan, opening.exchanges);
-    let_next_kernel_start();
+    // Each member's leader can do all its jobs, but only the last block clears old packets.
+    if (opening.exchanges + 1 != kLastExchange) let_next_kernel_start();
     const bool is_last = opening.all.method == Agreement::kDirect
                              ? run_direct_jobs(c, plan)
                              : run_pooled_jobs(call, c, plan, opening.all.pooled_jobs);

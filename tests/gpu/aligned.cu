@@ -1,9 +1,9 @@
 // The calls of a flat team that have code of their own: those on aligned buffers, with all members
 // on the heap or all off it.
 //
-// test: pes=1,2,3,5,8 paths=mapped args="lengths sums rounds late" on=gpu
+// test: pes=1,2,3,5,8 paths=mapped args="lengths sums rounds late one_in_a_kernel" on=gpu
 // test: pes=3 paths=mapped args="lengths sums late" on=emulator
-// test: pes=5 paths=mapped args=lengths on=emulator
+// test: pes=5 paths=mapped args="lengths one_in_a_kernel" on=emulator
 // test: pes=2 paths=mapped args=rounds on=emulator
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -81,6 +81,25 @@ static void late(cudaStream_t stream) {
     EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, INT_MAX), 0);
 }
 
+__global__ void call_by_block(Trial t) {
+    DEVICE_EXPECT_EQ([&] { CALL_TRIAL(t, shmemx, _block); }(), 0);
+}
+
+// The others have exchanged packets among themselves before they find that the call is a long one.
+static void one_in_a_kernel(cudaStream_t stream) {
+    Bench bench(600 * KIB);
+    for (Kind kind : USUAL_KINDS)
+        for (size_t total : {64 * KIB, scaled(530, 200) * KIB}) {
+            const Trial t = in_place(bench.trial(kind, length_for(kind, total)));
+            prepare(t, stream);
+            if (t.rank == t.size - 1)
+                launch(call_by_block, 1, scaled(256, 32), stream, t);
+            else
+                EXPECT_EQ(on_stream(t, stream), 0);
+            verify(t, stream);
+        }
+}
+
 // Every sum of these is exact in a float, and most are not in 16 bits.
 static float term(int pe, size_t i) { return float(int(mix(i * 64 + pe) % 4001) - 2000); }
 
@@ -118,5 +137,9 @@ static void sums(cudaStream_t stream) {
 
 int main(int argc, char **argv) {
     return run_sections(argc, argv,
-                        {{"lengths", lengths}, {"sums", sums}, {"rounds", rounds}, {"late", late}});
+                        {{"lengths", lengths},
+                         {"sums", sums},
+                         {"rounds", rounds},
+                         {"late", late},
+                         {"one_in_a_kernel", one_in_a_kernel}});
 }

@@ -208,8 +208,8 @@ fsh_status fsh_gpu_teams_start(void) {
 
 fsh_stream fsh_gpu_teams_stream(void) { return fsh_world.gpu.teams->stream; }
 
-/* A new call then finds no team. One that is under way finds every member's signals in this one's
- * heap. */
+/* A new call then finds no team. One that is under way, unless the host has planned it, finds every
+ * member's signals in this one's heap. */
 bool fsh_gpu_teams_cut_off(fsh_stream stream) {
     struct fsh_gpu_teams *teams = fsh_world.gpu.teams;
     if (pthread_mutex_trylock(&teams->lock)) return false;
