@@ -3,8 +3,10 @@
 // others have left the one before, and two inboxes, used in turn, need no other acknowledgement.
 #pragma once
 
-#include "../proxy/block_drain.cuh"
 #include "push.cuh"
+#ifdef FARSHMEM_OWN_KERNELS
+#include "../proxy/block_drain.cuh"
+#endif
 
 namespace farshmem {
 
@@ -44,6 +46,7 @@ constexpr bool kSendsByWarps = false;
 template <class Group> using SenderIn = Group;
 #endif
 
+#ifdef FARSHMEM_OWN_KERNELS // a program's kernel may need all of the shared memory
 FARSHMEM_INLINE uint64_t from_first_warp(Warp, uint64_t value) { return value; }
 
 // The block must sync before it calls this again.
@@ -53,6 +56,8 @@ FARSHMEM_INLINE uint64_t from_first_warp(Block, uint64_t value) {
     sync_or_exit();
     return cell;
 }
+
+#endif
 
 // A put and its signal, by a warp or the block. They take neighbouring slots: if the puts of
 // several blocks were interleaved, all would arrive at once, and sending and receiving would not
@@ -95,9 +100,13 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
     auto place = [&]() FARSHMEM_DEBUG_INLINE { return line.after_own(turn); };
     auto is_mapped = [&]() FARSHMEM_DEBUG_INLINE { return maps_member(task, line.rank(place())); };
     auto pe = [&]() FARSHMEM_DEBUG_INLINE { return member_pe(task.record, line.rank(place())); };
-    const bool are_long = kSendsByWarps && kMayBeTree && bytes >= kLongPutBytes;
-    auto is_staged = [&]() FARSHMEM_DEBUG_INLINE {
-        return kSendsByWarps && count == 1 && !(route_to(task.call, pe()) & FARSHMEM_ROUTE_RDMA);
+    [[maybe_unused]] const bool are_long = kMayBeTree && bytes >= kLongPutBytes;
+    [[maybe_unused]] auto is_staged = [&]() FARSHMEM_DEBUG_INLINE {
+        return count == 1 && !(route_to(task.call, pe()) & FARSHMEM_ROUTE_RDMA);
+    };
+    [[maybe_unused]] auto stage = [&](auto group) {
+        stage_with_signal<decltype(group)>(task.call, put_for(place(), 0), signal_for(place()),
+                                           pe());
     };
     auto signal = [&]() FARSHMEM_DEBUG_INLINE {
         const Signal next = signal_for(place());
@@ -110,11 +119,11 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
     for (turn = kSendsByWarps ? Subgroups<Group>::index() : 0; turn < line.size;
          turn = turn + (kSendsByWarps ? Subgroups<Group>::count() : 1)) {
         if (is_mapped()) continue;
-        if (is_staged()) {
-            if (!are_long)
-                stage_with_signal<Warp>(task.call, put_for(place(), 0), signal_for(place()), pe());
-            continue;
-        }
+        if constexpr (kSendsByWarps)
+            if (is_staged()) {
+                if (!are_long) stage(Warp{});
+                continue;
+            }
         FARSHMEM_NO_UNROLL
         for (Spilled<int> k = 0; k < count; k = k + 1)
             if (const Put put = put_for(place(), k); put.bytes)
@@ -124,10 +133,11 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
         if (Sender::rank() == 0) signal();
         Sender::sync();
     }
-    FARSHMEM_NO_UNROLL
-    for (turn = 0; are_long && turn < line.size; turn = turn + 1)
-        if (!is_mapped() && is_staged())
-            stage_with_signal<Block>(task.call, put_for(place(), 0), signal_for(place()), pe());
+    if constexpr (kSendsByWarps) {
+        FARSHMEM_NO_UNROLL
+        for (turn = 0; are_long && turn < line.size; turn = turn + 1)
+            if (!is_mapped() && is_staged()) stage(Block{});
+    }
     FARSHMEM_NO_UNROLL
     for (turn = 0; turn < line.size; turn = turn + 1) {
         if (!is_mapped()) continue;
