@@ -4,6 +4,7 @@
 #pragma once
 
 #include "push.cuh"
+
 #ifdef FARSHMEM_OWN_KERNELS
 #include "../proxy/block_drain.cuh"
 #endif
@@ -36,17 +37,12 @@ FARSHMEM_INLINE bool maps_member(const Member &me, int rank) {
 
 // In the library's own kernels, warps send to different members side by side. But the whole block
 // stages long puts, in turn, so that the proxy can begin to send sooner. A program's kernel is
-// spared the code for both.
+// spared the code and the shared memory for both.
 constexpr size_t kLongPutBytes = 16 << 10;
 #ifdef FARSHMEM_OWN_KERNELS
 constexpr bool kSendsByWarps = true;
 template <class Group> using SenderIn = typename Subgroups<Group>::Part;
-#else
-constexpr bool kSendsByWarps = false;
-template <class Group> using SenderIn = Group;
-#endif
 
-#ifdef FARSHMEM_OWN_KERNELS // a program's kernel may need all of the shared memory
 FARSHMEM_INLINE uint64_t from_first_warp(Warp, uint64_t value) { return value; }
 
 // The block must sync before it calls this again.
@@ -57,13 +53,11 @@ FARSHMEM_INLINE uint64_t from_first_warp(Block, uint64_t value) {
     return cell;
 }
 
-#endif
-
 // A put and its signal, by a warp or the block. They take neighbouring slots: if the puts of
 // several blocks were interleaved, all would arrive at once, and sending and receiving would not
 // overlap.
 template <class Group>
-FARSHMEM_NOINLINE void stage_with_signal(const char *call, Put put, Signal signal, int pe) {
+FARSHMEM_NOINLINE void stage_with_signal(Group, const char *call, Put put, Signal signal, int pe) {
     constexpr unsigned piece = FARSHMEM_PIECE_BYTES;
     constexpr uint64_t piece_units = uint64_t{piece / FARSHMEM_UNIT_BYTES} << 32;
     const auto bytes = unsigned(put.bytes);
@@ -88,6 +82,10 @@ FARSHMEM_NOINLINE void stage_with_signal(const char *call, Put put, Signal signa
     if (Group::rank() == 0) request.post();
     Group::sync();
 }
+#else
+constexpr bool kSendsByWarps = false;
+template <class Group> using SenderIn = Group;
+#endif
 
 // Makes put_for(place, k), of about `bytes`, for each k below `count`, and then sends
 // signal_for(place) unless the place is its own. The sources may be reused at once.
@@ -104,10 +102,6 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
     [[maybe_unused]] auto is_staged = [&]() FARSHMEM_DEBUG_INLINE {
         return count == 1 && !(route_to(task.call, pe()) & FARSHMEM_ROUTE_RDMA);
     };
-    [[maybe_unused]] auto stage = [&](auto group) {
-        stage_with_signal<decltype(group)>(task.call, put_for(place(), 0), signal_for(place()),
-                                           pe());
-    };
     auto signal = [&]() FARSHMEM_DEBUG_INLINE {
         const Signal next = signal_for(place());
         if (!kMayBeTree) // a release, as the other is
@@ -119,11 +113,12 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
     for (turn = kSendsByWarps ? Subgroups<Group>::index() : 0; turn < line.size;
          turn = turn + (kSendsByWarps ? Subgroups<Group>::count() : 1)) {
         if (is_mapped()) continue;
-        if constexpr (kSendsByWarps)
-            if (is_staged()) {
-                if (!are_long) stage(Warp{});
-                continue;
-            }
+        if constexpr (kSendsByWarps) {
+            if (is_staged() && !are_long)
+                stage_with_signal(Warp{}, task.call, put_for(place(), 0), signal_for(place()),
+                                  pe());
+            if (is_staged()) continue;
+        }
         FARSHMEM_NO_UNROLL
         for (Spilled<int> k = 0; k < count; k = k + 1)
             if (const Put put = put_for(place(), k); put.bytes)
@@ -136,7 +131,9 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
     if constexpr (kSendsByWarps) {
         FARSHMEM_NO_UNROLL
         for (turn = 0; are_long && turn < line.size; turn = turn + 1)
-            if (!is_mapped() && is_staged()) stage(Block{});
+            if (!is_mapped() && is_staged())
+                stage_with_signal(Block{}, task.call, put_for(place(), 0), signal_for(place()),
+                                  pe());
     }
     FARSHMEM_NO_UNROLL
     for (turn = 0; turn < line.size; turn = turn + 1) {
