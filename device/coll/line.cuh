@@ -129,6 +129,8 @@ FARSHMEM_INLINE void send_to_line(const Task &task, const Line &line, int count,
         Sender::sync();
     }
     if constexpr (kSendsByWarps) {
+        // The proxy takes slots in order, so none may be reserved while a warp awaits an answer.
+        if (are_long) sync_or_exit(Group{});
         FARSHMEM_NO_UNROLL
         for (turn = 0; are_long && turn < line.size; turn = turn + 1)
             if (!is_mapped() && is_staged())

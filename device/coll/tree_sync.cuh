@@ -88,7 +88,8 @@ FARSHMEM_INLINE int find_mismatch_in_tree(const Member &me) {
     return kAllAgree;
 }
 
-// In a call of one hop, a member that is no neighbour is awaited as the link kFirstHop + its rank.
+// In a hop through the inbox, a member that is no neighbour is awaited as the link kFirstHop + its
+// rank.
 constexpr int kFirstHop = FARSHMEM_LINKS;
 
 FARSHMEM_INLINE int rank_at(const Member &me, int link) {
@@ -99,7 +100,7 @@ FARSHMEM_INLINE uint64_t hop_signal(const Member &me) {
     return uint64_t{me.record->head.exchanges} << 32 | me.hash;
 }
 
-// A member that is in the next call has agreed with this one.
+// A member that is in the next hop or call has agreed with this one.
 FARSHMEM_INLINE bool has_signal(const Member &me, int link) {
     const uint64_t signal = load_polled(&words_of(me)->steps[link]);
     if (link >= kFirstHop)

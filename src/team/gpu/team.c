@@ -15,7 +15,7 @@
 
 _Static_assert((int)FARSHMEM_PREDEFINED_TEAMS == (int)FSH_PREDEFINED_TEAMS, "kernels must agree");
 
-/* In a call of one hop, a single warp copies what goes to one member. */
+/* A longer call is worth an opening, and several blocks. */
 enum { MAX_HOP_BYTES = 64 << 10 };
 
 /* fsh_world.gpu.teams */

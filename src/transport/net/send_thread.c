@@ -85,7 +85,9 @@ static void run_next_job(struct fsh_send_thread *thread) {
     if (!peer->connection && !peer->link_error &&
         backend->ops->connect(backend, pe, peer->address->backend, &peer->connection,
                               &(struct fsh_link){0}) != FSH_OK)
-        on_link_error(thread, pe, "a second connection could not be made");
+        on_link_error(
+            thread, pe,
+            "a second connection could not be made; FARSHMEM_NETWORK_THREADS=1 needs none");
     if (!peer->connection) {
         end_job(&job->op, false);
         return;

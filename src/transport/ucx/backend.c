@@ -41,14 +41,15 @@ static fsh_status open_devices(struct fsh_backend *backend, bool all_pes_are_tcp
     fsh_status status = fsh_ucx_open_context(fsh_ucx_of(backend), all_pes_are_tcp_only);
     if (status == FSH_OK) status = fsh_ucx_open_worker(fsh_ucx_of(backend));
     fsh_restore_signals(&mask);
-    if (status == FSH_OK) fsh_ucx.has_worker = true;
+    fsh_ucx_of(backend)->is_open = status == FSH_OK;
+    fsh_ucx.open_backends += status == FSH_OK;
     return status;
 }
 
 static void destroy(struct fsh_backend *backend) {
     struct fsh_ucx_backend *ucx = fsh_ucx_of(backend);
     FSH_UCX_MAY_CALL_CUDA(ucx);
-    fsh_ucx.has_worker = false;
+    fsh_ucx.open_backends -= ucx->is_open;
     ucx->is_closing = true;
     for (struct fsh_connection *at = ucx->connections; at; at = at->next) fsh_ucx_abort(at);
     fsh_ucx_close_workers(ucx); /* may still complete operations, which name their connections */

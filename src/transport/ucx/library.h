@@ -74,7 +74,8 @@ struct fsh_ucx_library {
 
     /* For log.c, whose handler serves the whole process. */
     bool has_log_filter;
-    atomic_bool has_worker, is_halted;
+    atomic_int open_backends;
+    atomic_bool is_halted;
     _Atomic uint64_t grace_end_ns;
 };
 

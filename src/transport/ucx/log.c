@@ -26,7 +26,7 @@ static ucs_log_func_rc_t filter(const char *file, unsigned line, const char *fun
         level == UCS_LOG_LEVEL_WARN
             ? fsh_job_is_over()
             : level == UCS_LOG_LEVEL_ERROR &&
-                  (fsh_job_has_failed() || (fsh_ucx.has_worker && fsh_ucx_job_is_ending()));
+                  (fsh_job_has_failed() || (fsh_ucx.open_backends && fsh_ucx_job_is_ending()));
     return is_noise ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
 }
 

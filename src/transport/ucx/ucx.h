@@ -16,7 +16,7 @@ struct fsh_ucx_backend {
     ucp_worker_h loopback_worker; /* the far end of the loopback connection, or NULL */
     struct fsh_connection *connections;
     bool has_weak_fence; /* ucp_worker_fence orders each lane, and never waits */
-    bool needs_cuda_context, is_closing;
+    bool needs_cuda_context, is_open, is_closing;
 };
 
 struct fsh_connection {
