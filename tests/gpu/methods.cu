@@ -10,7 +10,7 @@
 // test: pes=4 paths=mixed args="thresholds memories own_scratch" on=emulator env=EMULATED_GPUS=4
 // test: pes=3 paths=network args=on_copies on=emulator
 // test: pes=3 args=on_copies paths=network,mixed on=gpu
-// test: pes=3 paths=rdma args="thresholds memories" on=emulator env=STAGED_PE=1 env=FARSHMEM_REQUIRE=any
+// test: pes=3 paths=rdma args="thresholds memories" on=emulator env=SIMULATED_NIC_HOST_ONLY_PE=1 env=FARSHMEM_REQUIRE=any
 // test: pes=6 paths=rdma args=nic_shares on=emulator env=EMULATED_GPUS=6 env=FARSHMEM_PES_PER_NODE=2
 // test: pes=2,3,5,8 paths=mapped args=link_bytes on=emulator machine=nvswitch
 // test: pes=29 paths=mapped args=too_many_members on=emulator status=1 says="too small to stage them for 29 members"
@@ -263,9 +263,6 @@ static void too_many_members(cudaStream_t stream) {
 }
 
 int main(int argc, char **argv) {
-    // One PE without GPUDirect gives each of the others both sorts of peer.
-    if (const char *pe = getenv("STAGED_PE"); pe && strcmp(pe, getenv("PMIX_RANK")) == 0)
-        setenv("EMULATED_RDMA", "0", 1);
     return run_sections(argc, argv,
                         {{"thresholds", thresholds},
                          {"memories", memories},

@@ -61,7 +61,8 @@ static ucs_status_t config_modify(ucp_config_t *config, const char *name, const 
 
 static ucs_status_t context_query(ucp_context_h context, ucp_context_attr_t *attr) {
     ucs_status_t status = real.ucp_context_query(context, attr);
-    attr->memory_types |= UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+    if (setting("SIMULATED_NIC_HOST_ONLY_PE", -1) != setting("PMIX_RANK", 0))
+        attr->memory_types |= UCS_BIT(UCS_MEMORY_TYPE_CUDA);
     return status;
 }
 
