@@ -4,6 +4,7 @@
 # shellcheck source=tests/support/script.sh
 source "$SOURCE_DIR/tests/support/script.sh"
 need cc
+[[ -e $BUILD_DIR/Makefile ]] || skip "a bundle has no build tree"
 cat >program.c <<'C'
 #include "support/expect.h"
 long VARIABLES, lock, array[1000];

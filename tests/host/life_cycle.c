@@ -6,7 +6,7 @@
 // test: pes=2 paths=mapped args=finalize_after_the_end status=3
 // test: pes=2 paths=mapped args=nvshmem_names on=cpu,emulator
 // test: pes=2 paths=mapped args=second_thread env=SHMEM_DEBUG=1 says="by messages, since the process had more than one thread"
-// test: pes=0 args=queries env=SMA_INFO= env=FARSHMEM_TIMOUT=3 says="OpenSHMEM 1.6" says="FARSHMEM_PES_PER_NODE  0" says="FARSHMEM_TIMOUT is not a setting, and is ignored; did you mean FARSHMEM_TIMEOUT?"
+// test: pes=0 args=queries env=SMA_INFO= env=FARSHMEM_TIMOUT=3 says="OpenSHMEM 1.6" says="FARSHMEM_PES_PER_NODE    0" says="FARSHMEM_TIMOUT is not a setting, and is ignored; did you mean FARSHMEM_TIMEOUT?"
 // test: pes=2 paths=mapped args=nested env=SHMEM_SYMMETRIC_SIZE=abc status=1 says="shmem_init_thread: SHMEM_SYMMETRIC_SIZE=abc is not valid"
 // test: pes=2 paths=mapped args=rounds env=SHMEM_SYMMETRIC_SIZE=9000T status=1 says="shmem_init: cannot grow the host heap"
 // test: pes=3 paths=mixed args=retry env=FARSHMEM_REQUIRE=mapped says="shmem_init_thread: FARSHMEM_REQUIRE=mapped, but"
