@@ -7,31 +7,20 @@
 // test: pes=2 paths=mapped args=rounds on=emulator
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#include <unistd.h>
 
 #include "support/trial.cuh"
 
-constexpr size_t KIB = 1024;
 constexpr Kind USUAL_KINDS[] = {BROADCAST, FCOLLECT, ALLTOALL, REDUCE, REDUCE_SCATTER};
-
-static bool is_divided(Kind kind) { return kind == BROADCAST || kind == REDUCE; }
 
 // The length of a call whose longer buffer has about `total` bytes.
 static size_t length_for(Kind kind, size_t total) {
     return is_divided(kind) ? total : total / shmem_n_pes() & ~size_t{15};
 }
 
-template <class T> static T *private_array(size_t count) {
-    T *array = nullptr;
-    CUDA(cudaMalloc(&array, count * sizeof(T) + 4 * GUARD));
-    return array;
-}
-
 class TwoBenches : public Bench {
   public:
     explicit TwoBenches(size_t bytes)
-        : Bench(bytes), private_dest(private_array<uint8_t>(bytes)),
-          private_source(private_array<uint8_t>(bytes)) {}
+        : Bench(bytes), private_dest(private_array(bytes)), private_source(private_array(bytes)) {}
 
     Trial on(bool is_private, Kind kind, size_t bytes) {
         Trial t = trial(kind, bytes);
@@ -65,20 +54,11 @@ static void rounds(cudaStream_t stream) {
             run_on_stream(bench.on(true, kind, length_for(kind, total - 3)), stream);
 }
 
-// The others' blocks give up, and members differ in their numbers of blocks.
 static void late(cudaStream_t stream) {
     TwoBenches bench(600 * KIB);
-    EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, shmem_my_pe() == 2 ? 3 : 1000), 0);
-    for (const Trial &t :
-         {bench.on(false, FCOLLECT, 6 * KIB), bench.on(false, BROADCAST, 200 * KIB),
-          in_place(bench.on(true, REDUCE, 600 * KIB))}) {
-        prepare(t, stream);
-        finish_all(stream);
-        if (shmem_my_pe() == 1) usleep(250000);
-        EXPECT_EQ(on_stream(t, stream), 0);
-        verify(t, stream);
-    }
-    EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, INT_MAX), 0);
+    run_with_late_member({bench.on(false, FCOLLECT, 6 * KIB), bench.on(false, BROADCAST, 200 * KIB),
+                          in_place(bench.on(true, REDUCE, 600 * KIB))},
+                         stream);
 }
 
 __global__ void call_by_block(Trial t) {

@@ -14,15 +14,10 @@
 // test: pes=6 paths=rdma args=nic_shares on=emulator env=EMULATED_GPUS=6 env=FARSHMEM_PES_PER_NODE=2
 // test: pes=2,3,5,8 paths=mapped args=link_bytes on=emulator machine=nvswitch
 // test: pes=29 paths=mapped args=too_many_members on=emulator status=1 says="too small to stage them for 29 members"
-#include <unistd.h>
-
 #include "support/nic.cuh"
 #include "support/trial.cuh"
 
-constexpr size_t KIB = 1024;
 constexpr Kind FIXED_KINDS[] = {BROADCAST, FCOLLECT, ALLTOALL, REDUCE, REDUCE_SCATTER, INSCAN};
-
-static bool is_divided(Kind kind) { return kind == BROADCAST || kind == REDUCE || kind >= INSCAN; }
 
 static bool is_flat() { return shmem_team_n_pes(SHMEMX_TEAM_GPU_SHARED) == shmem_n_pes(); }
 
@@ -63,12 +58,6 @@ static void thresholds(cudaStream_t stream) {
     CUDA(cudaDeviceGetLimit(&stack_bytes, cudaLimitStackSize));
     EXPECT_EQ(stack_bytes, 1024);
 #endif
-}
-
-static uint8_t *private_array(size_t bytes) {
-    uint8_t *array = nullptr;
-    CUDA(cudaMalloc(&array, bytes + 4 * GUARD));
-    return array;
 }
 
 // Buffers of each sort of memory, among which every member chooses for itself.
@@ -171,20 +160,11 @@ static void on_copies(cudaStream_t stream) {
         every_kind(bench, total, SHMEM_TEAM_WORLD, stream);
 }
 
-// The others' blocks give up, all but their leaders. Members differ in their numbers of blocks.
 static void late(cudaStream_t stream) {
     MixedBench bench(700 * KIB);
-    EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, shmem_my_pe() == 2 ? 3 : 1000), 0);
-    for (const Trial &t :
-         {bench.trial(REDUCE, 200 * KIB), in_place(bench.trial(ALLTOALL, 50 * KIB)),
-          bench.trial(REDUCE, 600 * KIB), bench.mixed(REDUCE, 600 * KIB)}) {
-        prepare(t, stream);
-        finish_all(stream);
-        if (shmem_my_pe() == 1) usleep(250000);
-        EXPECT_EQ(on_stream(t, stream), 0);
-        verify(t, stream);
-    }
-    EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, INT_MAX), 0);
+    run_with_late_member({bench.trial(REDUCE, 200 * KIB), in_place(bench.trial(ALLTOALL, 50 * KIB)),
+                          bench.trial(REDUCE, 600 * KIB), bench.mixed(REDUCE, 600 * KIB)},
+                         stream);
 }
 
 // PEs start four teams' calls in different orders. On a shared GPU their blocks do not all fit.
@@ -258,7 +238,7 @@ static void link_bytes([[maybe_unused]] cudaStream_t stream) {
 }
 
 static void too_many_members(cudaStream_t stream) {
-    int *cell = reinterpret_cast<int *>(private_array(sizeof *cell));
+    int *cell = private_array<int>(1);
     shmemx_int_sum_inscan_on_stream(copies_of_world(30).back(), cell, cell, 1, stream);
 }
 

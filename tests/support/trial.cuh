@@ -5,7 +5,10 @@
 //     prepare(trial, stream), on_stream(trial, stream), verify(trial, stream);
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <climits>
 #include <string>
 
 #include "gpu.cuh"
@@ -23,7 +26,10 @@ enum Kind {
     KINDS
 };
 
-constexpr size_t GUARD = 32;
+// Whether a call's length is that of a whole array, of which each member handles a part.
+inline bool is_divided(Kind kind) { return kind == BROADCAST || kind == REDUCE || kind >= INSCAN; }
+
+constexpr size_t KIB = 1024, GUARD = 32;
 constexpr uint8_t UNTOUCHED = 0xa5;
 constexpr int DEST_STRIDE = 2, SOURCE_STRIDE = 3;
 
@@ -172,6 +178,27 @@ inline int on_stream(const Trial &t, cudaStream_t stream) {
     prepare(t, stream);
     EXPECT_EQ(on_stream(t, stream), 0);
     verify(t, stream);
+}
+
+// PE 1 comes so late that the others' blocks give up. Members differ in their numbers of blocks.
+[[maybe_unused]] static void run_with_late_member(std::initializer_list<Trial> trials,
+                                                  cudaStream_t stream) {
+    EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, shmem_my_pe() == 2 ? 3 : 1000), 0);
+    for (const Trial &t : trials) {
+        prepare(t, stream);
+        finish_all(stream);
+        if (shmem_my_pe() == 1) usleep(250000);
+        EXPECT_EQ(on_stream(t, stream), 0);
+        verify(t, stream);
+    }
+    EXPECT_EQ(shmemx_team_set_max_blocks(SHMEM_TEAM_WORLD, INT_MAX), 0);
+}
+
+// Off the heap, with room for a trial's guards.
+template <class T = uint8_t> T *private_array(size_t count) {
+    T *array = nullptr;
+    CUDA(cudaMalloc(&array, count * sizeof(T) + 4 * GUARD));
+    return array;
 }
 
 // Whether a test must make do with little: in the emulator, or with many PEs on the network.
