@@ -115,6 +115,7 @@ struct __attribute__((aligned(128))) farshmem_team {
     uint32_t node_size;   /* the same, if each such run is also a node's; else 1 */
     uint32_t verdicts[2]; /* see device/coll/opening.cuh */
     struct farshmem_crew crew;
+    uint32_t lone_exchange; /* see device/coll/lone_threads.cuh */
 };
 
 /* The start of every GPU heap. */

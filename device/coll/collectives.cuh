@@ -2,6 +2,7 @@
 // call. A small collective on a flat team is inline; the rest is out of line.
 #pragma once
 
+#include "lone_threads.cuh"
 #include "long_call.cuh"
 #include "tree_reduce.cuh"
 #include "tree_short.cuh"
@@ -85,7 +86,7 @@ FARSHMEM_INLINE int run_collective(const char *call, const farshmem_collective &
                                    Combiner reducer = {}) {
     Group::sync();
     const Team team = begin_call<Group>(call, kind, c);
-    if (FARSHMEM_LIKELY(farshmem_fits(team.packet_bytes, kind, c.bytes))) {
+    if (FARSHMEM_LIKELY(goes_as_packets<Group>(team, kind, c.bytes))) {
         exchange_packets<Group, kind>(team, c, reducer);
         release_team<Group>(team.record);
     } else {

@@ -31,6 +31,8 @@ struct Packet {
                (second.w ^ tags.odd);
     }
     __device__ bool carries(Tags tags) const { return differences(tags) == 0; }
+    // Whether it is of that exchange, even if of another call.
+    __device__ bool belongs_to(Tags tags) const { return (differences(tags) & kLastExchange) == 0; }
     __device__ Unit unit() const { return {first.x, first.z, second.x, second.z}; }
 };
 
@@ -74,6 +76,7 @@ FARSHMEM_NOINLINE_64_REGS void clear_packets(const char *call, farshmem_team *re
     sync_flat<Group>(me);
     clear_units<Group>(me.record->head.scratch, me.record->scratch_bytes);
     clear_units<Group>(me.record->inbox, me.record->inbox_bytes);
+    if (Group::rank() == 0) store_relaxed(&me.record->lone_exchange, 0);
     sync_flat<Group>(me);
 }
 
@@ -101,17 +104,21 @@ FARSHMEM_NOINLINE_32_REGS void note_exchange(const char *call, const farshmem_te
     fail_awaiting(call, record, missing.first, missing.ranks);
 }
 
+// Whether that member is a sync ahead of this one. The acquire pairs with its fence before that.
+FARSHMEM_INLINE bool is_in_a_sync(const farshmem_team *record, int rank) {
+    const uint32_t step = load_relaxed(arrivals_of(record) + record->head.rank);
+    return int32_t(load_acquire(arrivals_of(record) + rank) - step) > 0;
+}
+
 // A member is in another call if its packet has another hash, or if it has come to a sync without
-// sending one. The acquire pairs with its fence before that sync.
+// sending one.
 FARSHMEM_NOINLINE_32_REGS int find_mismatch_in_exchange(const farshmem_team *record,
                                                         PacketArea area) {
-    const uint32_t step = load_relaxed(arrivals_of(record) + record->head.rank);
     FARSHMEM_NO_UNROLL
     for (int rank = 0; rank < record->head.size; rank++) {
-        const bool is_in_a_sync = int32_t(load_acquire(arrivals_of(record) + rank) - step) > 0;
-        const uint32_t differences = area.read(rank, 0).differences(area.tags);
-        const bool has_sent = (differences & kLastExchange) == 0;
-        if (has_sent ? differences != 0 : is_in_a_sync) return rank;
+        const bool is_ahead = is_in_a_sync(record, rank);
+        const Packet packet = area.read(rank, 0);
+        if (packet.belongs_to(area.tags) ? !packet.carries(area.tags) : is_ahead) return rank;
     }
     return kAllAgree;
 }

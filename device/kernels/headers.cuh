@@ -35,7 +35,7 @@ FARSHMEM_INLINE bool has_begun(const Team &team, int rank, Packet &header) {
     const uint32_t step = load_relaxed(arrivals + team.rank),
                    arrival = load_relaxed(arrivals + rank);
     header = read_header(headers, rank);
-    if ((header.differences(headers.tags) & kLastExchange) == 0) return true;
+    if (header.belongs_to(headers.tags)) return true;
     if (int32_t(arrival - step) <= 0) return false;
     load_acquire(arrivals + rank); // pairs with that member's fence, after any header of its
     header = read_header(headers, rank);
