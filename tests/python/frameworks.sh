@@ -7,10 +7,10 @@
 #
 # test: timeout=600 args="0 triton_builds,0 numba_builds,4 symm_mem_calls cpu"
 # test: timeout=300 args="4 symm_mem_calls cpu" env=FARSHMEM_PES_PER_NODE=2 needs=UCX
-# test: on=gpu alone=yes timeout=150 args="2 ring,2 numba_calls,3 job,3 pytorch -k cuda"
-# test: on=gpu alone=yes timeout=150 args="4 torch_all_reduce,2 triton_put farshmem,2 triton_put nvshmem"
-# test: on=gpu alone=yes timeout=150 args="4 tensor_parallel,4 expert_exchange,4 gather_matmul,4 symm_mem_calls cuda,4 triton_calls"
-# test: on=gpu alone=yes timeout=150 args="4 tensor_parallel,4 expert_exchange,4 gather_matmul,4 symm_mem_calls cuda,4 triton_calls" env=FARSHMEM_PES_PER_NODE=1 needs=UCX
+# test: on=gpu cores=4 timeout=300 args="2 ring,2 numba_calls,3 job,3 pytorch -k cuda"
+# test: on=gpu cores=4 timeout=300 args="4 torch_all_reduce,2 triton_put farshmem,2 triton_put nvshmem"
+# test: on=gpu cores=4 timeout=300 args="4 tensor_parallel,4 expert_exchange,4 gather_matmul,4 symm_mem_calls cuda,4 triton_calls"
+# test: on=gpu cores=4 timeout=300 args="4 tensor_parallel,4 expert_exchange,4 gather_matmul,4 symm_mem_calls cuda,4 triton_calls" env=FARSHMEM_PES_PER_NODE=1 needs=UCX
 # needs: CUDA
 # shellcheck source=tests/support/script.sh
 source "$SOURCE_DIR/tests/support/script.sh"

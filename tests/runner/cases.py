@@ -13,7 +13,7 @@ SOURCE_DIR = Path(__file__).resolve().parents[2]
 PROGRAM_FOLDERS = ["unit", "host", "host/generated", "gpu", "gpu/generated"]
 PES_PER_NODE = {"mapped": None, "network": 1, "mixed": 2, "rdma": 1}
 KEYS = {"pes", "paths", "args", "env", "status", "says", "on", "timeout", "alone", "mps", "needs"}
-KEYS |= {"machine", "movable"}
+KEYS |= {"machine", "movable", "cores"}
 # What describes each to the emulator, besides the number of GPUs.
 MACHINES = {
     "nvswitch": {"EMULATED_VISIBLE": "own"},
@@ -41,6 +41,7 @@ class Case:
     mps: bool = True
     machine: str = ""  # one of MACHINES
     movable: bool = True
+    cores: int = 1
 
     @property
     def is_script(self) -> bool:
@@ -49,7 +50,7 @@ class Case:
     @property
     def busy_threads(self) -> int:
         """A PE with network peers has a progress thread too."""
-        return max(self.pes, 1) * (1 if self.path == "mapped" else 2)
+        return max(self.pes * (1 if self.path == "mapped" else 2), self.cores)
 
     def fits(self, machine: str) -> bool:
         """Whether it could run there as well as on the emulator's one GPU."""
@@ -120,9 +121,10 @@ def expand(source: Path, line: Line) -> Iterator[Case]:
             needs=line.get("needs", []),
             timeout=float(one("timeout", "60")),
             alone=one("alone", "no") == "yes",
-            # Under MPS one client's fault ends the others, which would be other tests.
+            # After a client's fault, a daemon may refuse the next case.
             mps=one("mps", "yes" if status == "0" else "no") == "yes",
             machine=machine,
+            cores=int(one("cores", "1")),
             movable=not machine and one("movable", "yes") == "yes",
         )
 

@@ -11,14 +11,13 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from .cases import MACHINES, PES_PER_NODE, SOURCE_DIR, Case
+from .mps import Daemons
 
 EXIT_SKIP = 77
-MPS_CONTROL = "nvidia-cuda-mps-control"
 UCX_COMPLAINT = re.compile(r"UCX +(WARN|ERROR)")
 NEEDS_LINE = re.compile(r"^(?://|#) needs: (.*)$", re.MULTILINE)
 
@@ -60,26 +59,8 @@ class Machine:
         self.patience = patience
         self.features = set((build_dir / "features").read_text().split())
         self.gpu = "CUDA" in self.features and has_gpu()
-        self.mps_dir: Path | None = None
+        self.daemons = Daemons(scratch, self.gpu)
         self.running: set[subprocess.Popen[bytes]] = set()
-
-    @contextlib.contextmanager
-    def mps_daemon(self) -> Iterator[None]:
-        """One daemon serves all the cases, since starting one takes longer than most tests."""
-        if given := os.environ.pop("CUDA_MPS_PIPE_DIRECTORY", None):
-            self.mps_dir = Path(given)
-        if given or not self.gpu or not shutil.which(MPS_CONTROL):
-            yield
-            return
-        self.mps_dir = self.scratch / "mps"
-        self.mps_dir.mkdir()
-        env = dict(os.environ)
-        env["CUDA_MPS_PIPE_DIRECTORY"] = env["CUDA_MPS_LOG_DIRECTORY"] = str(self.mps_dir)
-        subprocess.run([MPS_CONTROL, "-d"], env=env, check=True)
-        try:
-            yield
-        finally:
-            subprocess.run([MPS_CONTROL], input=b"quit -t 2\n", env=env, timeout=20)
 
     def program(self, case: Case) -> Path:
         if case.is_script:
@@ -125,8 +106,7 @@ class Machine:
             env |= {"EMULATED_GPUS": str(case.pes), **MACHINES[case.machine]}
         if self.gpu or case.on == "emulator":
             env["TEST_HAS_GPU"] = "1"
-        if self.mps_dir and case.mps:
-            env["CUDA_MPS_PIPE_DIRECTORY"] = str(self.mps_dir)
+        if self.daemons.are_available and case.mps:
             env["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = str(max(1, 100 // (case.pes or 2)))
         for setting in case.env:
             name, _, value = setting.partition("=")
@@ -158,13 +138,17 @@ class Machine:
             return Result("skip", skip_reason)
         if not self.program(case).exists():
             return Result("FAIL", "not built: run make test-programs")
+        with self.daemons.lend(case.mps) as daemon:
+            return self.start_and_judge(case, self.environment(case) | daemon)
+
+    def start_and_judge(self, case: Case, environment: dict[str, str]) -> Result:
         start = time.monotonic()
         # A file, not a pipe, so that a process left behind cannot keep us reading.
         with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as folder:
             process = subprocess.Popen(
                 self.command(case),
                 cwd=folder,
-                env=self.environment(case),
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

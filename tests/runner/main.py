@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import random
 import re
@@ -19,7 +20,7 @@ from .cases import MACHINES, SOURCE_DIR, Case, find_cases
 from .machine import Machine, Result
 
 CORES = len(os.sched_getaffinity(0))
-MAX_PES_AT_ONCE = 32  # An MPS server takes 48 clients.
+MAX_PES_AT_ONCE = 32
 LINES_SHOWN = 40
 
 
@@ -169,7 +170,7 @@ def main() -> int:
             return 0
         report = Report(options, machine)
         try:
-            with machine.mps_daemon():
+            with contextlib.closing(machine.daemons):
                 run_all(cases, machine, report)
         except KeyboardInterrupt:
             report.failed.append("the run was interrupted")
