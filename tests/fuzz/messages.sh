@@ -2,7 +2,7 @@
 # A short, seeded run of libFuzzer on the message decoder. FUZZ_RUNS sets a longer one.
 # shellcheck source=tests/support/script.sh
 source "$SOURCE_DIR/tests/support/script.sh"
-need clang
+need_fuzzer
 net=$SOURCE_DIR/src/transport/net
 read -ra libraries < <(pkg-config --libs pmix hwloc)
 clang -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE \

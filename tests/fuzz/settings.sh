@@ -2,7 +2,7 @@
 # A short, seeded run of libFuzzer on the settings parser. FUZZ_RUNS sets a longer one.
 # shellcheck source=tests/support/script.sh
 source "$SOURCE_DIR/tests/support/script.sh"
-need clang
+need_fuzzer
 clang -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE \
     -I"$SOURCE_DIR/src" -o fuzzer "$SOURCE_DIR/tests/fuzz/settings.c" \
     "$SOURCE_DIR"/src/base/{settings,log,status,world}.c -lm

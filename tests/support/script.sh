@@ -19,6 +19,11 @@ need() {
     for program; do command -v "$program" >/dev/null || skip "no $program"; done
 }
 
+need_fuzzer() {
+    clang -fsanitize=fuzzer,address -x c -o has-fuzzer - 2>/dev/null \
+        <<<'int LLVMFuzzerTestOneInput(void) { return 0; }' || skip "no clang with libFuzzer"
+}
+
 built_with() {
     grep -qx "$1" "$BUILD_DIR/features"
 }
