@@ -1,9 +1,9 @@
 #include "team/signature.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "base/status.h"
+#include "device/abi/signature.h"
 #include "team/gpu/mismatch.h"
 
 _Static_assert(FARSHMEM_SYNC == 0, "a signature of zeros must be a sync's");
@@ -16,16 +16,10 @@ static const char *call_name(unsigned kind) {
 }
 
 static uint64_t operation_word(union fsh_signature signature) {
-    struct farshmem_operation operation = {.kind = signature.kind};
-    if (signature.kind == FARSHMEM_BROADCAST || signature.kind == FARSHMEM_ALLTOALL_STRIDED) {
-        operation.root_or_width = signature.detail;
-    } else {
-        operation.op = (uint8_t)(signature.detail >> FSH_CALL_TYPE_BITS);
-        operation.type = (uint8_t)signature.detail;
-    }
-    uint64_t word;
-    memcpy(&word, &operation, sizeof word);
-    return word;
+    if (signature.kind == FARSHMEM_BROADCAST || signature.kind == FARSHMEM_ALLTOALL_STRIDED)
+        return farshmem_operation_word(signature.kind, 0, 0, signature.detail);
+    return farshmem_operation_word(signature.kind, (uint8_t)signature.detail,
+                                   (uint8_t)(signature.detail >> FSH_CALL_TYPE_BITS), 0);
 }
 
 static void describe(FILE *line, union fsh_signature ours, union fsh_signature theirs, int pe) {
