@@ -1,5 +1,5 @@
 /* The layout that host and device code agree on. Written by scripts/record-abi; do not edit.
- * Digest of the numbers: 08bf27edc818ac8c */
+ * Digest of the numbers: a9794885aaa19705 */
 #pragma once
 
 #include "../proxy/queues.h"
@@ -303,6 +303,7 @@ FARSHMEM_ASSERT_FIELD(team, local_size, 328, 4);
 FARSHMEM_ASSERT_FIELD(team, node_size, 332, 4);
 FARSHMEM_ASSERT_FIELD(team, verdicts, 336, 8);
 FARSHMEM_ASSERT_FIELD(team, crew, 344, 24);
+FARSHMEM_ASSERT_FIELD(team, lone_exchange, 368, 4);
 FARSHMEM_ASSERT_STRUCT(teams, 54580224, 128);
 FARSHMEM_ASSERT_FIELD(teams, records, 0, 1572864);
 FARSHMEM_ASSERT_FIELD(teams, pool_locks, 1572864, 8);

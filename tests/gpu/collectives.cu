@@ -1,6 +1,6 @@
 // Every collective, by every kind of caller, at the lengths where the algorithm changes.
 //
-// test: pes=2,3,4,5,8 args="lengths groups barriers" on=gpu
+// test: pes=2,3,4,5,8 args="lengths groups threads barriers" on=gpu
 // test: pes=3,4 paths=mapped args="pcie wrap" on=gpu env=FARSHMEM_DISABLE_P2P=0
 // test: pes=2 paths=mapped args=huge on=gpu alone=yes
 // test: pes=2 paths=mapped args="barriers wrap" on=gpu mps=no alone=yes env=FARSHMEM_DISABLE_P2P=0
@@ -8,9 +8,10 @@
 // test: pes=3 paths=mapped args=max_blocks movable=no
 // test: pes=3 paths=mapped args=max_blocks on=emulator env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie
 // test: pes=3 paths=mapped,mixed args="lengths groups barriers" on=emulator
+// test: pes=4 paths=mapped args=threads on=emulator
 // test: pes=4 paths=rdma args="lengths barriers" on=emulator env=FARSHMEM_PES_PER_NODE=2
 // test: pes=3 paths=mapped args="pcie wrap" on=emulator env=FARSHMEM_DISABLE_P2P=0
-// test: pes=3 paths=mapped args="lengths barriers" env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie on=emulator
+// test: pes=3 paths=mapped args="lengths threads barriers" env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie on=emulator
 // test: pes=4 args="groups barriers" paths=mapped on=emulator env=EMULATED_GPUS=4 env=EMULATED_VISIBLE=own
 // test: pes=4 args="groups barriers" paths=mapped on=emulator env=EMULATED_GPUS=4 env=EMULATED_LINKS=none,pcie:0-1,pcie:2-3
 // test: pes=3 args="lengths groups barriers" on=gpu paths=mapped env=FARSHMEM_DISABLE_P2P=1
@@ -104,6 +105,17 @@ static void groups(cudaStream_t stream) {
     }
 }
 
+// Lone threads leave packets above 256 bytes, unless one member calls in another way.
+static void threads(cudaStream_t stream) {
+    Bench bench(room_for(257));
+    for (size_t bytes : {256, 257})
+        each_form(bench, bytes, [&](const Trial &t) { run_in_kernel(t, THREAD, stream); });
+    each_form(bench, 257, [&](const Trial &t) {
+        if (t.rank != int(t.seed % t.size)) return run_in_kernel(t, THREAD, stream);
+        mix(t.seed) % 2 ? run_in_kernel(t, WARP, stream) : run_on_stream(t, stream);
+    });
+}
+
 // Members need not agree on the limit. With 0, the copy engines do what they can.
 static void max_blocks(cudaStream_t stream) {
     const size_t bytes = is_slow() ? 270001 : 700001;
@@ -195,6 +207,8 @@ static void wrap(cudaStream_t stream) {
         launch(skip_to_exchange, 1, 1, stream, UINT32_MAX - 1);
         for (size_t bytes : {last[lap], 4000UL, 20000UL, 4UL, 4UL})
             run_on_stream(bench.trial(REDUCE, bytes), stream);
+        const bool was_a_thread = lap == 1 && shmem_my_pe() == 0;
+        run_in_kernel(bench.trial(REDUCE, 300), was_a_thread ? WARP : THREAD, stream);
     }
 }
 
@@ -210,6 +224,7 @@ int main(int argc, char **argv) {
     return run_sections(argc, argv,
                         {{"lengths", lengths},
                          {"groups", groups},
+                         {"threads", threads},
                          {"max_blocks", max_blocks},
                          {"barriers", barriers},
                          {"pcie", pcie},
