@@ -11,13 +11,19 @@
 
 namespace farshmem {
 
+// The place whose turn it is, among `size`. Members start with different neighbours, so that all do
+// not write to the same one at once. The last turn is their own.
+FARSHMEM_INLINE int after(int own, int turn, int size) {
+    const int place = own + 1 + turn;
+    return place < size ? place : place - size;
+}
+
 // Evenly spaced ranks, among which this member has the place `own`.
 struct Line {
     int first, stride, size, own;
 
     __device__ int rank(int place) const { return first + place * stride; }
-    // Members start with different neighbours, so that all do not write to the same one at once.
-    __device__ int after_own(int turn) const { return (own + 1 + turn) % size; }
+    __device__ int after_own(int turn) const { return after(own, turn, size); }
 };
 
 struct Put {

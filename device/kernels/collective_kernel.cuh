@@ -11,9 +11,10 @@
 
 namespace farshmem {
 
-// Spares the instructions that blocks of any shape need.
-FARSHMEM_INLINE void assume_one_dimension() {
+// Spares the instructions that blocks of any shape need; and a register, if `threads` is not 0.
+FARSHMEM_INLINE void assume_one_dimension([[maybe_unused]] unsigned threads = 0) {
 #ifndef FARSHMEM_EMULATED
+    if (threads) __builtin_assume(blockDim.x == threads);
     __builtin_assume(threadIdx.y == 0);
     __builtin_assume(threadIdx.z == 0);
     __builtin_assume(blockDim.y == 1);

@@ -8,12 +8,6 @@
 
 namespace farshmem {
 
-// Members start with different neighbours, so that all do not write to the same one at once.
-FARSHMEM_INLINE int after_own(const farshmem_team_head &team, int turn) {
-    const int rank = team.rank + 1 + turn;
-    return rank < team.size ? rank : rank - team.size;
-}
-
 // What lies in a span of that member's part, where the last parts may be short or empty.
 FARSHMEM_INLINE Span in_part(const farshmem_collective &c, const farshmem_plan &plan, int rank,
                              Span span) {
@@ -26,10 +20,13 @@ FARSHMEM_INLINE bool root_keeps_dest(const farshmem_collective &c) {
     return c.skips_root || c.dest == c.source;
 }
 
-// Writes a span of this member's part of the result to the listed places.
+// Writes a span of this member's part of the result to the listed places. The last is its own.
+template <bool others_are_slots>
 FARSHMEM_INLINE void spread_result(const farshmem_collective &c, int members, Span span) {
-    if (c.kind < FARSHMEM_REDUCE) return copy_to_all(members, span);
-    combine_to_all({c.type, c.op}, members, c.kind == FARSHMEM_REDUCE ? members : 1, span);
+    const int count = c.kind == FARSHMEM_REDUCE_SCATTER ? 1 : members;
+    const Places places = {count, others_are_slots ? count - 1 : 0};
+    if (c.kind < FARSHMEM_REDUCE) return copy_to_all(places, span);
+    combine_to_all<others_are_slots ? 2 : 1>({c.type, c.op}, members, places, span);
 }
 
 // Fills in the k-th entry of the list, for all of this member's part.
@@ -38,7 +35,7 @@ FARSHMEM_INLINE void list_direct_puts(const farshmem_collective &c, const farshm
     const farshmem_team_head &team = plan.team;
     if (k >= team.size) return;
     const Span own = in_part(c, plan, team.rank, {0, plan.part_bytes});
-    const int rank = after_own(team, k);
+    const int rank = after(team.rank, k, team.size);
     Put put = {at_member(team, c.dest + own.begin, rank), c.source, own.bytes};
     if (c.kind == FARSHMEM_ALLTOALL) put.from += rank * plan.part_bytes;
     if (c.kind >= FARSHMEM_REDUCE) put.from = at_member(team, c.source + own.begin, k);
@@ -66,8 +63,8 @@ FARSHMEM_INLINE bool run_direct_jobs(const farshmem_collective &c, const farshme
     auto work = [&](unsigned job) {
         if (tells) untold[Block::rank()] += job ? 1 : kAllJobs - (plan.jobs - 1);
         const Span stretch = {job * plan.job_bytes, plan.job_bytes};
-        c.kind == FARSHMEM_ALLTOALL ? copy_each(team.size, stretch)
-                                    : spread_result(c, team.size, stretch);
+        c.kind == FARSHMEM_ALLTOALL ? copy_each(team.size, stretch, true)
+                                    : spread_result<false>(c, team.size, stretch);
     };
     auto tell_members = [&] {
         const int rank = unhoisted(int(Block::rank()));

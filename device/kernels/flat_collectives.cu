@@ -7,7 +7,7 @@ using namespace farshmem;
 
 KERNEL(farshmem_flat_collective, FARSHMEM_MAX_THREADS, 2,
        const __grid_constant__ farshmem_rows rows, const __grid_constant__ farshmem_plan plan) {
-    assume_one_dimension();
+    assume_one_dimension(FARSHMEM_MAX_THREADS);
     if (!run_flat_call(call.text, c, rows, plan)) return;
     Block::sync();
     release_team<Block>(plan.record);

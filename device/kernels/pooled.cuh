@@ -21,21 +21,15 @@ class PooledJob {
     __device__ void run(unsigned job, unsigned jobs) const {
         by_first_thread<Block>([&] {
             const unsigned piece_bytes = most_pooled_jobs(team.size) / jobs * kTileBytes;
-            const Span stretch = Span{0, plan.part_bytes}.part(job, jobs);
             own() = {pool_buffer(plan.record).data + job * 2 * (team.size - 1) * piece_bytes,
                      state.teams->pool_signals[pool_index(plan.record)][job],
-                     {stretch.begin, min_of(stretch.bytes, piece_bytes)},
-                     stretch.begin + stretch.bytes,
-                     piece_bytes,
-                     0};
+                     Span{0, plan.part_bytes}.part(job, jobs), piece_bytes, 0};
         });
         FARSHMEM_NO_UNROLL
-        for (; own().round.bytes; next_round()) {
-            if (c.kind != FARSHMEM_FCOLLECT) scatter(), take_step();
+        for (; done() < own().stretch.bytes; by_first_thread<Block>([] { own().round++; })) {
+            if (c.kind != FARSHMEM_FCOLLECT) scatter();
             if (c.kind != FARSHMEM_ALLTOALL) make_own_piece();
-            if (c.kind == FARSHMEM_REDUCE_SCATTER) continue;
-            if (c.kind != FARSHMEM_ALLTOALL) take_step();
-            unpack();
+            if (c.kind != FARSHMEM_REDUCE_SCATTER) unpack();
         }
         // Each member has sent its last signal. The next borrower finds them all zero.
         if (int(Block::rank()) < team.size) store_relaxed(own().signals + Block::rank(), 0);
@@ -46,9 +40,8 @@ class PooledJob {
     struct Own {
         char *inboxes;
         uint32_t *signals; // from each rank: the number of its last step
-        Span round;
-        size_t end;
-        unsigned piece_bytes, steps;
+        Span stretch;
+        unsigned piece_bytes, round;
     };
 
     static __device__ Own &own() {
@@ -56,14 +49,23 @@ class PooledJob {
         return of_block;
     }
 
-    static __device__ void next_round() {
-        by_first_thread<Block>([] {
-            const size_t begin = own().round.begin + own().round.bytes;
-            own().round = {begin, min_of(own().end - begin, own().piece_bytes)};
-        });
+    static __device__ size_t done() { return size_t{own().round} * own().piece_bytes; }
+
+    // Of every part, in this round.
+    static __device__ Span piece() {
+        return {own().stretch.begin + done(),
+                min_of(own().stretch.bytes - done(), own().piece_bytes)};
+    }
+    __device__ Span piece_of(int rank) const { return in_part(c, plan, rank, piece()); }
+
+    // A round has a step for the scatter and one for the results, unless the call needs just one.
+    __device__ unsigned first_step() const {
+        return (own().round << farshmem_is_divided(c.kind)) + 1;
+    }
+    __device__ unsigned last_step() const {
+        return (own().round + 1) << farshmem_is_divided(c.kind);
     }
 
-    __device__ Span piece_of(int rank) const { return in_part(c, plan, rank, own().round); }
     __device__ bool is_root(int rank) const {
         return c.kind == FARSHMEM_BROADCAST && rank == c.root;
     }
@@ -72,59 +74,64 @@ class PooledJob {
         return own().inboxes +
                (step % 2 * (team.size - 1) + sender - (sender > receiver)) * own().piece_bytes;
     }
-    __device__ char *next_slot_at(int rank) const {
-        return at_member(team, slot(own().steps + 1, team.rank, rank), rank);
-    }
-    __device__ const char *received_from(int rank) const {
-        return slot(own().steps, rank, team.rank);
+    // For this member's copy of a piece, or else for another's.
+    __device__ char *place_for(Span piece, unsigned step, int rank) const {
+        if (rank == team.rank) return c.dest + piece.begin;
+        return at_member(team, slot(step, team.rank, rank), rank);
     }
 
     // Sends each other member the piece of the source that belongs to it.
     __device__ void scatter() const {
         if (c.kind == FARSHMEM_BROADCAST && !is_root(team.rank)) return;
         list(team.size, [&](int turn) {
-            const int rank = after_own(team, turn);
-            const Span piece = piece_of(rank);
-            return Put{rank == team.rank ? c.dest + piece.begin : next_slot_at(rank),
-                       c.source + piece.begin, piece.bytes};
+            const int rank = after(team.rank, turn, team.size);
+            const Span theirs = piece_of(rank);
+            return Put{place_for(theirs, first_step(), rank), c.source + theirs.begin,
+                       theirs.bytes};
         });
-        copy_each(team.size - (c.kind != FARSHMEM_ALLTOALL), {0, own().round.bytes});
+        copy_each(team.size - (c.kind != FARSHMEM_ALLTOALL), {0, piece().bytes}, false);
     }
 
     // Writes this member's piece of the result to `dest`, and to the others that need it.
     __device__ void make_own_piece() const {
-        list(team.size, [&](int k) {
+        take_step(c.kind == FARSHMEM_FCOLLECT ? 0 : first_step(), [&](int k) {
             const Span mine = piece_of(team.rank);
-            const int rank = after_own(team, k), sender = c.kind == FARSHMEM_BROADCAST ? c.root : k;
-            Put put = {rank == team.rank ? c.dest + mine.begin : next_slot_at(rank),
-                       sender == team.rank ? c.source + mine.begin : received_from(sender),
+            const int rank = after(team.rank, k, team.size);
+            const int sender = c.kind == FARSHMEM_BROADCAST ? c.root : k;
+            Put put = {place_for(mine, last_step(), rank),
+                       sender == team.rank ? c.source + mine.begin
+                                           : slot(first_step(), sender, team.rank),
                        mine.bytes};
-            if (c.kind == FARSHMEM_FCOLLECT) put.from = c.source + own().round.begin;
-            if (c.kind == FARSHMEM_REDUCE_SCATTER) put.to = c.dest + own().round.begin;
+            if (c.kind == FARSHMEM_FCOLLECT) put.from = c.source + piece().begin;
+            if (c.kind == FARSHMEM_REDUCE_SCATTER) put.to = c.dest + piece().begin;
             if (is_root(rank)) put.to = nullptr;
             return put;
         });
-        spread_result(c, team.size, {0, own().round.bytes});
+        spread_result<true>(c, team.size, {0, piece().bytes});
     }
 
     // The root of a broadcast has all pieces in its source.
     __device__ void unpack() const {
         const bool has_all = is_root(team.rank);
-        if (has_all && root_keeps_dest(c)) return;
-        list(team.size - !has_all, [&](int turn) {
-            const int rank = after_own(team, turn);
-            const Span piece = piece_of(rank);
-            return Put{c.dest + piece.begin, has_all ? c.source + piece.begin : received_from(rank),
-                       piece.bytes};
+        take_step(last_step(), [&](int turn) {
+            const int rank = after(team.rank, turn, team.size);
+            const Span theirs = piece_of(rank);
+            return Put{c.dest + theirs.begin,
+                       has_all ? c.source + theirs.begin : slot(last_step(), rank, team.rank),
+                       theirs.bytes};
         });
-        copy_each(team.size - !has_all, {0, own().round.bytes});
+        if (!has_all || !root_keeps_dest(c))
+            copy_each(team.size - !has_all, {0, piece().bytes}, true);
     }
 
-    __device__ void take_step() const {
-        const unsigned step = own().steps + 1;
+    // The block's first threads signal and wait, unless the step is 0. Meanwhile its last ones list
+    // the puts that follow.
+    template <class PutFor> __device__ void take_step(unsigned step, PutFor put_for) const {
+        static_assert(2 * FARSHMEM_FLAT_MEMBERS <= FARSHMEM_MAX_THREADS, "none does both");
         sync_or_exit();
-        if (Block::rank() == 0) own().steps = step;
-        if (const int rank = int(Block::rank()); rank < team.size) {
+        const int rank = unhoisted(int(Block::rank())), k = int(Block::size()) - 1 - rank;
+        if (k < team.size) listed()[k] = put_for(k);
+        if (step && rank < team.size) {
             store_release(at_member(team, own().signals + team.rank, rank), step);
             await_signal_of(call_name, plan.record, rank, own().signals + rank, step);
         }

@@ -17,7 +17,7 @@ enum {
     REDUCE_SHARE_BYTES = 8 << 10,
     MOVE_SHARE_BYTES = 24 << 10,
     /* Blocks store at different speeds, so those that mostly store take jobs of this length. */
-    SPREAD_JOB_BYTES = 128 << 10,
+    SPREAD_JOB_BYTES = 32 << 10,
     /* Blocks hold their SMs while a member is late, so only a very long call takes more. */
     USUAL_BLOCKS = 32,
     VERY_LONG_BYTES = 16 << 20

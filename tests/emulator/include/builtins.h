@@ -126,6 +126,7 @@ inline void __threadfence_block() { __threadfence_system(); }
 inline bool __isGlobal(const void *address) { return emulator::is_allocated(address); }
 
 template <class T> T __ldg(const T *from) { return *from; }
+template <class T> void __stcs(T *to, T value) { *to = value; }
 template <class T> T __ldcg(const T *from) { return *from; }
 
 namespace emulator {
