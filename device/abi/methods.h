@@ -8,9 +8,12 @@ enum {
     /* Where all members get the same data, one hop sends it once for each. So it ends here. */
     FARSHMEM_REPEATED_PACKET_BYTES = 128 << 10, /* to all others together */
     FARSHMEM_REPEATED_HOP_BYTES = 16 << 10,     /* to one other */
-    FARSHMEM_BROADCAST_HOP_BYTES = 768 << 10,   /* from a root to all other nodes together */
     FARSHMEM_MIDDLING_BYTES = 256 << 10,        /* above this, a tree's call is worth an opening */
-    FARSHMEM_GATHER_BYTES = 32 << 10 /* above this total, each NIC sends its own member's block */
+    FARSHMEM_GATHER_BYTES = 32 << 10, /* above this total, each NIC sends its own member's block */
+    /* A broadcast is sliced if its root would send more than the first between nodes, and relayed
+     * if that saves each sender more than the second. See device/coll/hop_broadcast.cuh. */
+    FARSHMEM_SLICED_BYTES = 64 << 10,
+    FARSHMEM_RELAYED_BYTES = 256 << 10
 };
 
 /* Whether members give different lengths. */
@@ -53,10 +56,7 @@ FARSHMEM_SHARED_INLINE int farshmem_is_middling(const struct farshmem_team *team
 /* Whether a tree's members put a call's data straight into each other's inboxes. */
 FARSHMEM_SHARED_INLINE int farshmem_goes_in_one_hop(const struct farshmem_team *team, unsigned kind,
                                                     uint64_t bytes) {
-    if (kind == FARSHMEM_BROADCAST)
-        return farshmem_is_middling(team, bytes) &&
-               (uint32_t)bytes * (team->head.size - team->node_size) <=
-                   FARSHMEM_BROADCAST_HOP_BYTES * team->node_size;
+    if (kind == FARSHMEM_BROADCAST) return farshmem_is_middling(team, bytes);
     return team->head.shape == FARSHMEM_SHAPE_TREE && farshmem_fits(team->hop_bytes, kind, bytes) &&
            (!farshmem_is_divided(kind) || bytes <= FARSHMEM_REPEATED_HOP_BYTES);
 }

@@ -18,11 +18,19 @@ FARSHMEM_INLINE int after(int own, int turn, int size) {
     return place < size ? place : place - size;
 }
 
+FARSHMEM_INLINE int turn_of(int place, int own, int size) {
+    return place - own - 1 + (place > own ? 0 : size);
+}
+
 // Evenly spaced ranks, among which this member has the place `own`.
 struct Line {
     int first, stride, size, own;
+    int ranks = 0; // the team's size, if the line goes on from its start
 
-    __device__ int rank(int place) const { return first + place * stride; }
+    __device__ int rank(int place) const {
+        const int rank = first + place * stride;
+        return rank < ranks ? rank : rank - ranks;
+    }
     __device__ int after_own(int turn) const { return after(own, turn, size); }
 };
 

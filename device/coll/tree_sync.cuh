@@ -14,7 +14,7 @@ constexpr int kParent = 0, kFirstChild = 1, kNoLink = -1;
 
 // A team's signal words, when it is a tree.
 struct TreeWords {
-    uint64_t steps[FARSHMEM_LINKS + FARSHMEM_HOP_MEMBERS];
+    uint64_t steps[FARSHMEM_LINKS + 2 * FARSHMEM_HOP_MEMBERS];
     uint64_t sums[FARSHMEM_LINKS]; // a prefix sum's, from each child
     uint64_t before, total;        // a prefix sum's, from the parent
     uint64_t
@@ -89,11 +89,12 @@ FARSHMEM_INLINE int find_mismatch_in_tree(const Member &me) {
 }
 
 // In a hop through the inbox, a member that is no neighbour is awaited as the link kFirstHop + its
-// rank.
-constexpr int kFirstHop = FARSHMEM_LINKS;
+// rank. Where a broadcast is handed out before the hop, every member is awaited in the same way.
+constexpr int kFirstHop = FARSHMEM_LINKS, kFirstHandOut = kFirstHop + FARSHMEM_HOP_MEMBERS;
 
 FARSHMEM_INLINE int rank_at(const Member &me, int link) {
-    return link < kFirstHop ? me.record->links[link].rank : link - kFirstHop;
+    return link < kFirstHop ? me.record->links[link].rank
+                            : (link - kFirstHop) % FARSHMEM_HOP_MEMBERS;
 }
 
 FARSHMEM_INLINE uint64_t hop_signal(const Member &me) {

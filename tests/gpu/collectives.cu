@@ -9,7 +9,10 @@
 // test: pes=3 paths=mapped args=max_blocks on=emulator env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie
 // test: pes=3 paths=mapped,mixed args="lengths groups barriers" on=emulator
 // test: pes=4 paths=mapped args=threads on=emulator
-// test: pes=4 paths=rdma args="lengths barriers" on=emulator env=FARSHMEM_PES_PER_NODE=2
+// test: pes=4 paths=network,mixed args=relays
+// test: pes=10 paths=mixed args=relays
+// test: pes=4 paths=rdma args=relays on=emulator
+// test: pes=4 paths=rdma args="lengths relays barriers" on=emulator env=FARSHMEM_PES_PER_NODE=2
 // test: pes=3 paths=mapped args="pcie wrap" on=emulator env=FARSHMEM_DISABLE_P2P=0
 // test: pes=3 paths=mapped args="lengths threads barriers" env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie on=emulator
 // test: pes=4 args="groups barriers" paths=mapped on=emulator env=EMULATED_GPUS=4 env=EMULATED_VISIBLE=own
@@ -114,6 +117,20 @@ static void threads(cudaStream_t stream) {
         if (t.rank != int(t.seed % t.size)) return run_in_kernel(t, THREAD, stream);
         mix(t.seed) % 2 ? run_in_kernel(t, WARP, stream) : run_on_stream(t, stream);
     });
+}
+
+// Broadcasts that a tree slices or relays, from every root. A root may run ahead into the next
+// call.
+static void relays(cudaStream_t stream) {
+    Bench bench(256 * KIB);
+    for (int root = 0; root < shmem_n_pes(); root++) {
+        Trial t = bench.trial(BROADCAST, 256 * KIB - 17 * root);
+        t.root = root;
+        t = root % 2 ? skewed(t) : in_place(t);
+        const bool is_in_kernel = (t.rank + root) % 3 == 0;
+        is_in_kernel ? run_in_kernel(t, root % 4 ? BLOCK : WARP, stream) : run_on_stream(t, stream);
+        run_on_stream(bench.trial(root % 2 ? ALLTOALL : BROADCAST, 1000), stream);
+    }
 }
 
 // Members need not agree on the limit. With 0, the copy engines do what they can.
@@ -224,6 +241,7 @@ int main(int argc, char **argv) {
     return run_sections(argc, argv,
                         {{"lengths", lengths},
                          {"groups", groups},
+                         {"relays", relays},
                          {"threads", threads},
                          {"max_blocks", max_blocks},
                          {"barriers", barriers},
