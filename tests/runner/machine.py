@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .cases import MACHINES, PES_PER_NODE, SOURCE_DIR, Case
-from .mps import Daemons
+from .mps import PIPES, Daemons
 
 EXIT_SKIP = 77
 UCX_COMPLAINT = re.compile(r"UCX +(WARN|ERROR)")
@@ -138,8 +138,12 @@ class Machine:
             return Result("skip", skip_reason)
         if not self.program(case).exists():
             return Result("FAIL", "not built: run make test-programs")
-        with self.daemons.lend(case.mps) as daemon:
-            return self.start_and_judge(case, self.environment(case) | daemon)
+        if not (case.mps and self.daemons.are_available):
+            return self.start_and_judge(case, self.environment(case))
+        daemon = self.daemons.take()
+        result = self.start_and_judge(case, self.environment(case) | {PIPES: daemon})
+        self.daemons.give_back(daemon, result.verdict == "FAIL")
+        return result
 
     def start_and_judge(self, case: Case, environment: dict[str, str]) -> Result:
         start = time.monotonic()

@@ -129,6 +129,7 @@ def fits(case: Case, running: list[Case], jobs: int, machine: Machine) -> bool:
     return not running or (
         len(together) <= jobs
         and not any(each.alone for each in together)
+        and not (machine.daemons.given and sum(each.mps for each in together) > 1)
         and sum(each.pes for each in together) <= MAX_PES_AT_ONCE
         # A kernel spins while a thread that it waits for has no core, which slows every case.
         and not (machine.gpu and sum(each.busy_threads for each in together) > CORES)
