@@ -46,7 +46,7 @@ FARSHMEM_INLINE Signal hop_signal_for(const Member &me, Hop::Stage stage, int ra
     return {&words_of(me)->steps[me.record->links[link].back], me.record->head.steps};
 }
 
-// The k-th put to that place. A broadcast fills all slots as one, and counts parts in turns.
+// The k-th put to that place. A broadcast uses all slots as one; its part 0 is for the next place.
 FARSHMEM_INLINE Put hop_put(const Task &task, const Line &line, const Hop &hop, int place, int k) {
     if (task.kind == FARSHMEM_BROADCAST) {
         const Span span = hop.part(turn_of(place, line.own, line.size));

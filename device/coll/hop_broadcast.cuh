@@ -3,7 +3,7 @@
 // across. In a longer one still it sends each node just a part of that, and those relay it to each
 // other.
 //
-// Each member exchanges one signal with all on its two lines, as in any hop.
+// As in any hop, each member hears from all of its line across, and then from all of its node.
 #pragma once
 
 #include "hop.cuh"
@@ -58,7 +58,7 @@ struct HopBroadcast {
 template <class Group> FARSHMEM_INLINE void broadcast_in_hops(const Task &task) {
     const HopBroadcast call = {task};
     auto feeds = [&]() FARSHMEM_DEBUG_INLINE { return task.rank() == call.feeder(); };
-    if (call.is_sliced() || call.is_relayed()) announce_call<Group>(task);
+    if (call.is_sliced() || call.is_relayed()) announce_call<Group>(task), sync_or_exit(Group{});
     begin_hop<Group>(task);
     if (call.is_sliced() && feeds())
         hop_on<Group>(task, line_in_node(task, call.local()),

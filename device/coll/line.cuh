@@ -25,7 +25,7 @@ FARSHMEM_INLINE int turn_of(int place, int own, int size) {
 // Evenly spaced ranks, among which this member has the place `own`.
 struct Line {
     int first, stride, size, own;
-    int ranks = 0; // the team's size, if the line goes on from its start
+    int ranks = 0; // the team's size, if the ranks wrap around past the last
 
     __device__ int rank(int place) const {
         const int rank = first + place * stride;

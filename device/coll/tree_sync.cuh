@@ -89,7 +89,7 @@ FARSHMEM_INLINE int find_mismatch_in_tree(const Member &me) {
 }
 
 // In a hop through the inbox, a member that is no neighbour is awaited as the link kFirstHop + its
-// rank. Where a broadcast is handed out before the hop, every member is awaited in the same way.
+// rank. In the hand-out before a broadcast's hop, any member is kFirstHandOut + its rank.
 constexpr int kFirstHop = FARSHMEM_LINKS, kFirstHandOut = kFirstHop + FARSHMEM_HOP_MEMBERS;
 
 FARSHMEM_INLINE int rank_at(const Member &me, int link) {
@@ -104,6 +104,7 @@ FARSHMEM_INLINE uint64_t hop_signal(const Member &me) {
 // A member that is in the next hop or call has agreed with this one.
 FARSHMEM_INLINE bool has_signal(const Member &me, int link) {
     const uint64_t signal = load_polled(&words_of(me)->steps[link]);
+    if (link >= kFirstHandOut) return signal == hop_signal(me); // its sender awaits the hop itself
     if (link >= kFirstHop)
         return signal == hop_signal(me) || uint32_t(signal >> 32) == me.record->head.exchanges + 1;
     const uint64_t steps = me.record->head.steps;

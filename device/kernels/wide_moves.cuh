@@ -112,7 +112,7 @@ FARSHMEM_INLINE void copy_to_all(Places places, Span span) {
     copy_tails(places.count, span);
 }
 
-// A thread has `units` of `at_once` members in flight. Several units need that to be all members.
+// A thread has `units` of `at_once` members in flight. With several, members <= at_once.
 // One thread reads a unit of every term and then writes it, so a reduction may be in place.
 template <int units, int at_once, bool is_whole = true, class Combiner>
 FARSHMEM_INLINE void combine_units(Combiner reducer, int members, Places places, size_t begin,
@@ -157,7 +157,7 @@ FARSHMEM_INLINE void combine_units(Combiner reducer, int members, Places places,
 }
 
 // Combines a span of the listed sources in their order. With few members, a thread takes `units` at
-// a time. More than one pays for a block that often waits, and so must be quick in between.
+// a time. Two are quicker where terms lie in slots, and one where they lie in the sources.
 template <int units>
 FARSHMEM_INLINE void combine_to_all(AnyReducer any, int members, Places places, Span span) {
     const size_t end = end_of(*listed(), span), whole = end - end % kUnitBytes;
