@@ -14,7 +14,7 @@ constexpr int kParent = 0, kFirstChild = 1, kNoLink = -1;
 
 // A team's signal words, when it is a tree.
 struct TreeWords {
-    uint64_t steps[FARSHMEM_LINKS + 2 * FARSHMEM_HOP_MEMBERS];
+    uint64_t steps[FARSHMEM_LINKS + FARSHMEM_HOP_MEMBERS];
     uint64_t sums[FARSHMEM_LINKS]; // a prefix sum's, from each child
     uint64_t before, total;        // a prefix sum's, from the parent
     uint64_t
@@ -89,12 +89,11 @@ FARSHMEM_INLINE int find_mismatch_in_tree(const Member &me) {
 }
 
 // In a hop through the inbox, a member that is no neighbour is awaited as the link kFirstHop + its
-// rank. In the hand-out before a broadcast's hop, any member is kFirstHandOut + its rank.
-constexpr int kFirstHop = FARSHMEM_LINKS, kFirstHandOut = kFirstHop + FARSHMEM_HOP_MEMBERS;
+// rank.
+constexpr int kFirstHop = FARSHMEM_LINKS;
 
 FARSHMEM_INLINE int rank_at(const Member &me, int link) {
-    return link < kFirstHop ? me.record->links[link].rank
-                            : (link - kFirstHop) % FARSHMEM_HOP_MEMBERS;
+    return link < kFirstHop ? me.record->links[link].rank : link - kFirstHop;
 }
 
 FARSHMEM_INLINE uint64_t hop_signal(const Member &me) {
@@ -104,7 +103,6 @@ FARSHMEM_INLINE uint64_t hop_signal(const Member &me) {
 // A member that is in the next hop or call has agreed with this one.
 FARSHMEM_INLINE bool has_signal(const Member &me, int link) {
     const uint64_t signal = load_polled(&words_of(me)->steps[link]);
-    if (link >= kFirstHandOut) return signal == hop_signal(me); // its sender awaits the hop itself
     if (link >= kFirstHop)
         return signal == hop_signal(me) || uint32_t(signal >> 32) == me.record->head.exchanges + 1;
     const uint64_t steps = me.record->head.steps;

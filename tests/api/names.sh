@@ -23,11 +23,11 @@ preprocess() {
 preprocess >host.i
 none "a macro" "$(preprocess -dM | grep -oP '^#define \Knvshmemx?_\w+')"
 called_in host.i >on_host
-grep -P '^static\b' host.i | called_in >inline
+grep -P '^static\b' host.i | called_in >inline || true # They need CUDA's headers on the path.
 called_in "$SOURCE_DIR"/include/*.h "$SOURCE_DIR"/include/generated/shmemx_*.h |
     grep -E '_(warp|block|bulk|launch|launch_attr|gridsize)$' >in_cuda
 called_in "$SOURCE_DIR/include/generated/nvshmem_names.h" | sort -u - in_cuda on_host >declared
-nm -D --defined-only --without-symbol-versions "$BUILD_DIR/lib/libfarshmem.so" >symbols
+nm -D --defined-only "$BUILD_DIR/lib/libfarshmem.so" | cut -d@ -f1 >symbols
 grep -oP "$public$" symbols | sort >exported
 (($(wc -l <declared) > 5000)) || fail "the headers were not understood"
 
