@@ -66,7 +66,7 @@ fatbins = $(kernel_sources:.cu=.fatbin)
 .cu.o:
 	@$(MKDIR_P) $(@D)
 	$(nvcc_says)$(nvcc_compile) \
-	    $(if $(filter bench/farshmem-%,$@),$(CUDA_GENCODE),$(CUDA_TEST_GENCODE)) -c $<
+	    $(if $(filter bench/farshmem-%,$@),$(CUDA_GENCODE) --threads 0,$(CUDA_TEST_GENCODE)) -c $<
 
 cuda_dependencies = $(wildcard $(addsuffix /*.d,bench examples device/kernels tests/gpu tests/gpu/*))
 -include $(cuda_dependencies)
