@@ -20,13 +20,12 @@ FARSHMEM_INLINE bool root_keeps_dest(const farshmem_collective &c) {
     return c.skips_root || c.dest == c.source;
 }
 
-// Writes a span of this member's part of the result to the listed places. The last is its own.
-template <bool others_are_slots>
-FARSHMEM_INLINE void spread_result(const farshmem_collective &c, int members, Span span) {
-    const int count = c.kind == FARSHMEM_REDUCE_SCATTER ? 1 : members;
-    const Places places = {count, others_are_slots ? count - 1 : 0};
+// Writes a span of this member's part of the result to the listed places.
+template <int units>
+FARSHMEM_INLINE void spread_result(const farshmem_collective &c, int members, Places places,
+                                   Span span) {
     if (c.kind < FARSHMEM_REDUCE) return copy_to_all(places, span);
-    combine_to_all<others_are_slots ? 2 : 1>({c.type, c.op}, members, places, span);
+    combine_to_all<units>({c.type, c.op}, members, places, span);
 }
 
 // Fills in the k-th entry of the list, for all of this member's part.
@@ -63,8 +62,9 @@ FARSHMEM_INLINE bool run_direct_jobs(const farshmem_collective &c, const farshme
     auto work = [&](unsigned job) {
         if (tells) untold[Block::rank()] += job ? 1 : kAllJobs - (plan.jobs - 1);
         const Span stretch = {job * plan.job_bytes, plan.job_bytes};
+        const Places places = {c.kind == FARSHMEM_REDUCE_SCATTER ? 1 : team.size, 0};
         c.kind == FARSHMEM_ALLTOALL ? copy_each(team.size, stretch, true)
-                                    : spread_result<false>(c, team.size, stretch);
+                                    : spread_result<1>(c, team.size, places, stretch);
     };
     auto tell_members = [&] {
         const int rank = unhoisted(int(Block::rank()));

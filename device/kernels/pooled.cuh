@@ -1,6 +1,10 @@
-// A long call of a flat team on buffers that others cannot reach. Members write only into the pool
-// buffer that each has borrowed. A job has a stretch of every part, and moves a piece of that in
-// each round. It has two inboxes, used in turn as in line.cuh, with a slot for each other member.
+// A long call of a flat team on buffers that others cannot reach. Members touch only the pool
+// buffer that each other has borrowed. A job has a stretch of every part, and moves a piece of that
+// in each round. It has two inboxes, used in turn as in line.cuh, with a slot for each other
+// member.
+//
+// A result that all need is stored once, in its maker's first slot, and the others fetch it. But
+// the last round's is sent to each, so that none reads a buffer that has been given back.
 #pragma once
 
 #include "direct.cuh"
@@ -56,6 +60,7 @@ class PooledJob {
         return {own().stretch.begin + done(),
                 min_of(own().stretch.bytes - done(), own().piece_bytes)};
     }
+    static __device__ bool is_fetched() { return done() + own().piece_bytes < own().stretch.bytes; }
     __device__ Span piece_of(int rank) const { return in_part(c, plan, rank, piece()); }
 
     // A round has a step for the scatter and one for the results, unless the call needs just one.
@@ -92,22 +97,29 @@ class PooledJob {
         copy_each(team.size - (c.kind != FARSHMEM_ALLTOALL), {0, piece().bytes}, false);
     }
 
-    // Writes this member's piece of the result to `dest`, and to the others that need it.
+    __device__ char *shown_by(int rank) const {
+        return at_member(team, slot(last_step(), 0, 1), rank);
+    }
+
+    // Writes this member's piece of the result to `dest`, and for the others that need it.
     __device__ void make_own_piece() const {
+        auto slots = [&] {
+            return c.kind == FARSHMEM_REDUCE_SCATTER ? 0 : is_fetched() ? 1 : team.size - 1;
+        };
         take_step(c.kind == FARSHMEM_FCOLLECT ? 0 : first_step(), [&](int k) {
             const Span mine = piece_of(team.rank);
-            const int rank = after(team.rank, k, team.size);
+            const int rank = k < slots() ? after(team.rank, k, team.size) : team.rank;
             const int sender = c.kind == FARSHMEM_BROADCAST ? c.root : k;
-            Put put = {place_for(mine, last_step(), rank),
+            Put put = {is_root(rank) ? nullptr : place_for(mine, last_step(), rank),
                        sender == team.rank ? c.source + mine.begin
                                            : slot(first_step(), sender, team.rank),
                        mine.bytes};
+            if (k < slots() && is_fetched()) put.to = shown_by(team.rank);
             if (c.kind == FARSHMEM_FCOLLECT) put.from = c.source + piece().begin;
             if (c.kind == FARSHMEM_REDUCE_SCATTER) put.to = c.dest + piece().begin;
-            if (is_root(rank)) put.to = nullptr;
             return put;
         });
-        spread_result<true>(c, team.size, {0, piece().bytes});
+        spread_result<2>(c, team.size, {slots() + 1, slots()}, {0, piece().bytes});
     }
 
     // The root of a broadcast has all pieces in its source.
@@ -116,8 +128,9 @@ class PooledJob {
         take_step(last_step(), [&](int turn) {
             const int rank = after(team.rank, turn, team.size);
             const Span theirs = piece_of(rank);
-            return Put{c.dest + theirs.begin,
-                       has_all ? c.source + theirs.begin : slot(last_step(), rank, team.rank),
+            const char *from = slot(last_step(), rank, team.rank);
+            if (c.kind != FARSHMEM_ALLTOALL && is_fetched()) from = shown_by(rank);
+            return Put{c.dest + theirs.begin, has_all ? c.source + theirs.begin : from,
                        theirs.bytes};
         });
         if (!has_all || !root_keeps_dest(c))

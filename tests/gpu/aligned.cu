@@ -4,7 +4,7 @@
 // test: pes=1,2,3,5,8 paths=mapped args="lengths sums rounds late one_in_a_kernel" on=gpu
 // test: pes=3 paths=mapped args="lengths sums late" on=emulator
 // test: pes=5 paths=mapped args="lengths one_in_a_kernel" on=emulator
-// test: pes=2 paths=mapped args=rounds on=emulator
+// test: pes=3 paths=mapped args=rounds on=emulator
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -47,10 +47,10 @@ static void lengths(cudaStream_t stream) {
 
 // More than the pool holds at once.
 static void rounds(cudaStream_t stream) {
-    const size_t total = scaled(30000, 8400) * KIB;
+    const size_t total = scaled(30000, 6400) * KIB;
     TwoBenches bench(total);
     for (Kind kind : USUAL_KINDS)
-        if (!EMULATED || kind == REDUCE)
+        if (!EMULATED || kind == REDUCE || kind == FCOLLECT)
             run_on_stream(bench.on(true, kind, length_for(kind, total - 3)), stream);
 }
 

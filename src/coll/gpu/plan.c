@@ -18,6 +18,7 @@ enum {
     MOVE_SHARE_BYTES = 24 << 10,
     /* Blocks store at different speeds, so those that mostly store take jobs of this length. */
     SPREAD_JOB_BYTES = 32 << 10,
+    MIN_JOBS_PER_BLOCK = 4, /* with fewer, many blocks would sit out the last */
     /* Blocks hold their SMs while a member is late, so only a very long call takes more. */
     USUAL_BLOCKS = 32,
     VERY_LONG_BYTES = 16 << 20
@@ -100,7 +101,7 @@ static struct fsh_grid plan_long_call(const struct farshmem_team_head *team,
     blocks = MIN(blocks, max_blocks);
     bool spreads = request->kind == FARSHMEM_BROADCAST || request->kind == FARSHMEM_FCOLLECT;
     unsigned jobs = spreads ? parts_of(plan->part_bytes, SPREAD_JOB_BYTES, UINT16_MAX) : 1;
-    divide(plan, MAX(jobs, blocks));
+    divide(plan, jobs >= MIN_JOBS_PER_BLOCK * blocks ? jobs : blocks);
     return (struct fsh_grid){blocks, FARSHMEM_MAX_THREADS};
 }
 
