@@ -9,11 +9,8 @@ enum {
     FARSHMEM_REPEATED_PACKET_BYTES = 128 << 10, /* to all others together */
     FARSHMEM_REPEATED_HOP_BYTES = 16 << 10,     /* to one other */
     FARSHMEM_MIDDLING_BYTES = 256 << 10,        /* above this, a tree's call is worth an opening */
-    FARSHMEM_GATHER_BYTES = 32 << 10, /* above this total, each NIC sends its own member's block */
-    /* A broadcast is sliced if its root would send more than the first between nodes, and relayed
-     * if that saves each sender more than the second. See device/coll/hop_broadcast.cuh. */
-    FARSHMEM_SLICED_BYTES = 64 << 10,
-    FARSHMEM_RELAYED_BYTES = 256 << 10
+    FARSHMEM_GATHER_BYTES = 32 << 10,  /* above this total, each NIC sends its own member's block */
+    FARSHMEM_RELAYED_BYTES = 256 << 10 /* what a relay must save the root of a broadcast */
 };
 
 /* Whether members give different lengths. */

@@ -13,17 +13,11 @@ FARSHMEM_INLINE char *hop_slot(const Task &task, int sender) {
 
 // What a member sends to a line: its array whole to each of the others, or a part to each.
 struct Hop {
-    enum Stage : uint8_t {
-        kHandOut, // within a node, before the hop itself; it has signals of its own
-        kSend,
-        kPassOn // within a node, what has come from the others
-    };
-
     const char *array;
     unsigned bytes;
-    unsigned part_bytes; // or 0
-    Stage stage = kSend;
-    unsigned begin = 0; // a broadcast's data has the same place in every inbox as in its array
+    unsigned part_bytes;    // or 0
+    bool passes_on = false; // within a node, what has come from the others
+    unsigned begin = 0;     // a broadcast's data has the same place in every inbox as in its array
 
     __device__ Span part(int index) const {
         const unsigned before = min_of(index * part_bytes, bytes);
@@ -32,17 +26,16 @@ struct Hop {
 };
 
 // Neighbours use their link, as in every other call, and so find out if they disagree.
-FARSHMEM_INLINE int link_with(const Member &me, Hop::Stage stage, int rank) {
-    if (stage == Hop::kHandOut) return kFirstHandOut + rank;
+FARSHMEM_INLINE int link_with(const Member &me, int rank) {
     FARSHMEM_NO_UNROLL
     for (int link = 0; link < me.record->n_links; link++)
         if (me.record->links[link].rank == rank) return link;
     return kFirstHop + rank;
 }
 
-FARSHMEM_INLINE Signal hop_signal_for(const Member &me, Hop::Stage stage, int rank) {
-    const int link = link_with(me, stage, rank);
-    if (link >= kFirstHop) return {&words_of(me)->steps[link - rank + me.rank()], hop_signal(me)};
+FARSHMEM_INLINE Signal hop_signal_for(const Member &me, int rank) {
+    const int link = link_with(me, rank);
+    if (link >= kFirstHop) return {&words_of(me)->steps[kFirstHop + me.rank()], hop_signal(me)};
     return {&words_of(me)->steps[me.record->links[link].back], me.record->head.steps};
 }
 
@@ -65,8 +58,7 @@ FARSHMEM_NOINLINE_64_REGS void hop_on(const Task &task, const Line &line, const 
     send_to_line<Group>(
         task, line, puts, hop.part(0).bytes,
         [&](int place, int k) FARSHMEM_DEBUG_INLINE { return hop_put(task, line, hop, place, k); },
-        [&](int place)
-            FARSHMEM_DEBUG_INLINE { return hop_signal_for(task, hop.stage, line.rank(place)); });
+        [&](int place) FARSHMEM_DEBUG_INLINE { return hop_signal_for(task, line.rank(place)); });
     // This line does not hold the parent, which must still find out if it is in another call.
     if (Group::rank() == 0 && line.stride != 1 && task.rank() % task.record->node_size)
         send_signal(task, &words_of(task)->steps[task.record->links[kParent].back],
@@ -74,14 +66,14 @@ FARSHMEM_NOINLINE_64_REGS void hop_on(const Task &task, const Line &line, const 
 
     Spilled<int> turn = 0;
     auto link = [&]() FARSHMEM_DEBUG_INLINE {
-        return link_with(task, hop.stage, line.rank(line.after_own(turn)));
+        return link_with(task, line.rank(line.after_own(turn)));
     };
     if constexpr (kSendsByWarps) {
         auto have_all_come = [&] {
             while (turn < line.size - 1 && has_signal(task, link())) turn = turn + 1;
             return turn == line.size - 1;
         };
-        if (hop.stage == Hop::kSend && drain_by_block_until(have_all_come)) return;
+        if (!hop.passes_on && drain_by_block_until(have_all_come)) return;
     }
     FARSHMEM_NO_UNROLL
     for (turn = 0; Subgroups<Group>::index() == 0 && turn < line.size - 1; turn = turn + 1)
@@ -114,7 +106,7 @@ FARSHMEM_INLINE void make_hop(const Task &task, Hop hop, Spilled<unsigned> slot_
     hop_on<Group>(task, line, hop);
     if (line.stride == 1) return;
     line = line_in_node(task, line.stride);
-    hop = {nullptr, slot_bytes, 0, Hop::kPassOn};
+    hop = {nullptr, slot_bytes, 0, true};
     hop_on<Group>(task, line, hop);
 }
 

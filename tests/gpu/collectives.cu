@@ -9,10 +9,10 @@
 // test: pes=3 paths=mapped args=max_blocks on=emulator env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie
 // test: pes=3 paths=mapped,mixed args="lengths groups barriers" on=emulator
 // test: pes=4 paths=mapped args=threads on=emulator
-// test: pes=4 paths=network,mixed args=relays
-// test: pes=10 paths=mixed args=relays
+// test: pes=4 paths=network args=relays
+// test: pes=8 paths=mixed args=relays
 // test: pes=4 paths=rdma args=relays on=emulator
-// test: pes=4 paths=rdma args="lengths relays barriers" on=emulator env=FARSHMEM_PES_PER_NODE=2
+// test: pes=4 paths=rdma args="lengths barriers" on=emulator env=FARSHMEM_PES_PER_NODE=2
 // test: pes=3 paths=mapped args="pcie wrap" on=emulator env=FARSHMEM_DISABLE_P2P=0
 // test: pes=3 paths=mapped args="lengths threads barriers" env=EMULATED_GPUS=3 env=EMULATED_LINKS=pcie on=emulator
 // test: pes=4 args="groups barriers" paths=mapped on=emulator env=EMULATED_GPUS=4 env=EMULATED_VISIBLE=own
@@ -119,7 +119,7 @@ static void threads(cudaStream_t stream) {
     });
 }
 
-// Broadcasts that a tree slices or relays, from every root. A root may run ahead into the next
+// Broadcasts that a tree relays, from every root. A root may run ahead into the next
 // call.
 static void relays(cudaStream_t stream) {
     Bench bench(256 * KIB);
@@ -225,7 +225,8 @@ static void wrap(cudaStream_t stream) {
         for (size_t bytes : {last[lap], 4000UL, 20000UL, 4UL, 4UL})
             run_on_stream(bench.trial(REDUCE, bytes), stream);
         const bool was_a_thread = lap == 1 && shmem_my_pe() == 0;
-        run_in_kernel(bench.trial(REDUCE, 300), was_a_thread ? WARP : THREAD, stream);
+        for (int turn = 0; turn < 2; turn++) // a lap must end in the other half than it begins
+            run_in_kernel(bench.trial(REDUCE, 300), was_a_thread ? WARP : THREAD, stream);
     }
 }
 

@@ -25,10 +25,8 @@ static std::vector<size_t> thresholds_in_tree(Kind kind) {
     const size_t n = shmem_n_pes(), middling = std::min(256 * KIB, n * 64 * KIB);
     const char *per_node = getenv("FARSHMEM_PES_PER_NODE");
     const size_t local = per_node ? atoi(per_node) : 1, nodes = n % local ? n : n / local;
-    if (kind == BROADCAST && nodes > 2)
-        return {64 * KIB / (nodes - 1),
-                std::min(256 * KIB * (n / nodes) / (nodes - 2), middling - 2), middling};
-    if (kind == BROADCAST) return {64 * KIB, middling};
+    if (kind == BROADCAST && nodes > 3) return {256 * KIB / (nodes - 2), middling};
+    if (kind == BROADCAST) return {middling};
     if (kind == REDUCE) return {16 * KIB, middling};
     return {is_divided(kind) ? 16 * KIB : 64 * KIB};
 }
