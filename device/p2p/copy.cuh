@@ -57,18 +57,18 @@ struct Index {
     }
 };
 
+// Eight vectors fill half of the 64 registers that a block of 1024 threads may use.
+constexpr int kVectorsInFlight = 8;
+constexpr int kUnalignedLoadsInFlight = 5;
+constexpr int kWordsInFlight = 4;
+
 // Calls store(i, load(i)) for each i below `count`, with `depth` loads in flight in each thread.
 // A warp takes a tile at a time, so that a batch's addresses differ by constants and cost no
 // registers.
 template <class Group, int depth, class Load, class Store>
 FARSHMEM_INLINE void copy_in_batches(size_t count, Load load, Store store) {
     constexpr unsigned step = Group::coalescing_width;
-    FARSHMEM_NO_UNROLL
-    for (size_t turn = Group::rank();; turn += Group::size()) {
-        const size_t start = (turn - turn % step) * depth + turn % step;
-        if (start >= count) return;
-        const size_t first = opaque(start);
-        const auto left = unsigned(min_of(count - start, depth * step));
+    auto copy_batch = [&](size_t first, unsigned left) FARSHMEM_DEBUG_INLINE {
         decltype(load(Index{})) held[depth] = {};
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
@@ -76,6 +76,18 @@ FARSHMEM_INLINE void copy_in_batches(size_t count, Load load, Store store) {
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
             if (k == 0 || is_in_batch(k * step, left)) store(Index{first, k * step}, held[k]);
+    };
+    size_t turn = Group::rank();
+    auto tile = [&]() FARSHMEM_DEBUG_INLINE { return (turn - turn % step) * depth; };
+    // Whole tiles need no test for each word, which pays for a second loop where those are many.
+    FARSHMEM_NO_UNROLL
+    for (; depth == kVectorsInFlight && tile() + depth * step <= count; turn += Group::size())
+        copy_batch(opaque(tile() + turn % step), depth * step);
+    FARSHMEM_NO_UNROLL
+    for (;; turn += Group::size()) {
+        const size_t start = tile() + turn % step;
+        if (start >= count) return;
+        copy_batch(opaque(start), unsigned(min_of(count - start, depth * step)));
     }
 }
 
@@ -87,11 +99,6 @@ FARSHMEM_INLINE void copy_words(void *to, const void *from, size_t bytes) {
             FARSHMEM_DEBUG_INLINE { return read<mode>(i.in(static_cast<const Word *>(from))); },
         [=](Index i, Word word) FARSHMEM_DEBUG_INLINE { *i.in(static_cast<Word *>(to)) = word; });
 }
-
-// Eight vectors fill half of the 64 registers that a block of 1024 threads may use.
-constexpr int kVectorsInFlight = 8;
-constexpr int kUnalignedLoadsInFlight = 5;
-constexpr int kWordsInFlight = 4;
 
 // With a fifth vector, the bitcode's copy by a block fills 40 registers. With four, the assembler
 // would aim for 32, and spill the kernel's own variables.
