@@ -3,8 +3,9 @@
 // in each round. It has two inboxes, used in turn as in line.cuh, with a slot for each other
 // member.
 //
-// A result that all need is stored once, in its maker's first slot, and the others fetch it. But
-// the last round's is sent to each, so that none reads a buffer that has been given back.
+// A result that all need is stored once, in the first slot of its maker's inbox for that step, and
+// the others fetch it. But the last round's is sent to each, so that none reads a buffer that has
+// been given back.
 #pragma once
 
 #include "direct.cuh"

@@ -68,26 +68,28 @@ constexpr int kWordsInFlight = 4;
 template <class Group, int depth, class Load, class Store>
 FARSHMEM_INLINE void copy_in_batches(size_t count, Load load, Store store) {
     constexpr unsigned step = Group::coalescing_width;
-    auto copy_batch = [&](size_t first, unsigned left) FARSHMEM_DEBUG_INLINE {
+    auto copy_batch = [&](size_t first, unsigned left, bool is_whole) FARSHMEM_DEBUG_INLINE {
         decltype(load(Index{})) held[depth] = {};
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
-            if (k == 0 || is_in_batch(k * step, left)) held[k] = load(Index{first, k * step});
+            if (k == 0 || is_whole || is_in_batch(k * step, left))
+                held[k] = load(Index{first, k * step});
         FARSHMEM_UNROLL
         for (unsigned k = 0; k < depth; k++)
-            if (k == 0 || is_in_batch(k * step, left)) store(Index{first, k * step}, held[k]);
+            if (k == 0 || is_whole || is_in_batch(k * step, left))
+                store(Index{first, k * step}, held[k]);
     };
     size_t turn = Group::rank();
     auto tile = [&]() FARSHMEM_DEBUG_INLINE { return (turn - turn % step) * depth; };
     // Whole tiles need no test for each word, which pays for a second loop where those are many.
     FARSHMEM_NO_UNROLL
     for (; depth == kVectorsInFlight && tile() + depth * step <= count; turn += Group::size())
-        copy_batch(opaque(tile() + turn % step), depth * step);
+        copy_batch(opaque(tile() + turn % step), depth * step, true);
     FARSHMEM_NO_UNROLL
     for (;; turn += Group::size()) {
         const size_t start = tile() + turn % step;
         if (start >= count) return;
-        copy_batch(opaque(start), unsigned(min_of(count - start, depth * step)));
+        copy_batch(opaque(start), unsigned(min_of(count - start, depth * step)), false);
     }
 }
 

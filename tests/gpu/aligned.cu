@@ -47,10 +47,10 @@ static void lengths(cudaStream_t stream) {
 
 // More than the pool holds at once.
 static void rounds(cudaStream_t stream) {
-    const size_t total = scaled(30000, 6400) * KIB;
+    const size_t total = scaled(30000, 12400) * KIB;
     TwoBenches bench(total);
     for (Kind kind : USUAL_KINDS)
-        if (!EMULATED || kind == REDUCE || kind == FCOLLECT)
+        if (!EMULATED || (kind != ALLTOALL && kind != REDUCE_SCATTER))
             run_on_stream(bench.on(true, kind, length_for(kind, total - 3)), stream);
 }
 

@@ -7,6 +7,7 @@
 // test: pes=3 args="differ type 256" status=1 says="disagree: the type is" says="int32" says="float"
 // test: pes=3 args="differ root 256","differ root 400000" status=1 says="disagree: PE_root is" says=" 0 " says=" 1 "
 // test: pes=4 paths=network args="differ root 60000" status=1 says="disagree: PE_root is"
+// test: pes=8 paths=mixed args="differ root 60000" status=1 says="disagree: PE_root is"
 // test: pes=4 paths=network args="differ gather 60000" status=1 says="an fcollect" says="a broadcast"
 // test: pes=3 args="differ kind 256" status=1 says="disagree: the call is" says="a reduction" says="a broadcast"
 // test: pes=3 args="differ gather 256" status=1 says="disagree: the call is" says="an fcollect" says="a broadcast"

@@ -16,9 +16,10 @@ enum {
     EXCHANGE_SHARE_BYTES = 1 << 10,
     REDUCE_SHARE_BYTES = 8 << 10,
     MOVE_SHARE_BYTES = 24 << 10,
-    /* Blocks store at different speeds, so those that mostly store take jobs of this length. */
+    /* Blocks store at different speeds, so those that mostly store take jobs of this length,
+     * if that makes enough of them. With fewer, many blocks would sit out the last. */
     SPREAD_JOB_BYTES = 32 << 10,
-    MIN_JOBS_PER_BLOCK = 4, /* with fewer, many blocks would sit out the last */
+    MIN_JOBS_PER_BLOCK = 4,
     /* Blocks hold their SMs while a member is late, so only a very long call takes more. */
     USUAL_BLOCKS = 32,
     VERY_LONG_BYTES = 16 << 20
