@@ -1,7 +1,6 @@
-// A long call of a flat team on buffers that others cannot reach. Members touch only the pool
-// buffer that each other has borrowed. A job has a stretch of every part, and moves a piece of that
-// in each round. It has two inboxes, used in turn as in line.cuh, with a slot for each other
-// member.
+// A long call of a flat team on buffers that others cannot reach. Data passes through the pool
+// buffer that each has borrowed. A job has a stretch of every part, and moves a piece of that in
+// each round. It has two inboxes, used in turn as in line.cuh, with a slot for each other member.
 //
 // A result that all need is stored once, in the first slot of its maker's inbox for that step, and
 // the others fetch it. But the last round's is sent to each, so that none reads a buffer that has
