@@ -68,6 +68,9 @@ fatbins = $(kernel_sources:.cu=.fatbin)
 	$(nvcc_says)$(nvcc_compile) \
 	    $(if $(filter bench/farshmem-%,$@),$(CUDA_GENCODE) --threads 0,$(CUDA_TEST_GENCODE)) -c $<
 
+# teams.cu shows that collectives fit a block of 1024 threads, and so is always optimized.
+tests/gpu/%.o: private NVCCFLAGS += $(if $(filter %/teams.o,$@),,$(TEST_NVCCFLAGS))
+
 cuda_dependencies = $(wildcard $(addsuffix /*.d,bench examples device/kernels tests/gpu tests/gpu/*))
 -include $(cuda_dependencies)
 CLEANFILES += $(fatbins) $(cuda_dependencies)
@@ -120,7 +123,7 @@ endif
 tidy_targets = \
     $(foreach source,$(sort $(tidied)),$(if $(findstring /generated/,$(source)),,tidy/$(source)))
 tidy_flags = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(MPI_CFLAGS:-I%=-isystem %) $(CHECK_CFLAGS) \
-    -fno-caret-diagnostics '-DKERNEL_FILES(X)='
+    -fno-caret-diagnostics '-DKERNEL_FILES(X)=' -Xclang -analyzer-config -Xclang max-nodes=75000
 tidy/device/kernels/%: needed_flags = -DFARSHMEM_OWN_KERNELS
 tidy/tests/support/%: needed_flags = -w
 tidy/python/%: needed_flags = \

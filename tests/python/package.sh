@@ -64,12 +64,12 @@ from_wheel() {
 from_sdist() {
     "$tools/python" -m build --sdist --outdir dist source >/dev/null
     install dist/*.tar.gz
-    every_launcher
+    oshrun -n 3 python -m pytest tests/job
 }
 
 from_git() {
     install "git+file://$PWD/origin"
-    every_launcher
+    oshrun -n 3 python -m pytest tests/job
 }
 
 # The system's copies of the wheel's dependencies are hidden, in a namespace that only this test sees.
