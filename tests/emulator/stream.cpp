@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <thread>
@@ -58,6 +59,7 @@ struct Mark {
 };
 
 auto &streams = *new std::map<CUstream, std::shared_ptr<Stream>>;
+auto &destroyed = *new std::list<Mark>; // their work goes on
 
 void serve(const std::shared_ptr<Stream> &stream) {
     pthread_setname_np(pthread_self(), "cuda00000000000"); // as the driver names its threads
@@ -151,9 +153,8 @@ bool is_capturing(CUstream handle) {
 }
 
 void synchronize_all_streams() {
-    std::vector<Mark> marks;
     std::unique_lock guard(lock);
-    marks.reserve(streams.size());
+    std::list<Mark> marks = destroyed;
     for (auto &entry : streams) marks.push_back(end_of(entry.second));
     guard.unlock();
     for (const Mark &mark : marks) mark.wait();
@@ -191,6 +192,8 @@ CUresult cuStreamDestroy(CUstream handle) {
     std::lock_guard guard(lock);
     find(handle)->closed = true;
     find(handle)->changed.notify_all();
+    destroyed.push_back(end_of(find(handle)));
+    destroyed.remove_if([](const Mark &mark) { return mark.is_reached(); });
     streams.erase(handle);
     return CUDA_SUCCESS;
 }
