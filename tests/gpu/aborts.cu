@@ -4,7 +4,7 @@
 //
 // The arguments are the cause, how PE 0 waits, and how the PEs share the GPU: plain, mps, or
 // hidden_mps, where the PEs cannot reach the control daemon. That has two seconds to stop a PE's
-// kernels, and takes longer while other programs start and end on the GPU.
+// kernels.
 //
 // test: pes=0 paths=mapped args="death stream plain,timeout kernel plain,fault host plain,exit stream plain,kernel_exit kernel plain" mps=no
 // test: pes=0 paths=network args="death host plain,exit kernel plain" mps=no
