@@ -9,20 +9,26 @@
 
 /* The daemon knows a process by its id in the daemon's own PID namespace. If a server's id names a
  * server here too, that namespace is ours, and our id cannot be another client's. Of commands that
- * come at once, as the PEs' do, the daemon takes one; the others fail with status 1. */
+ * come at once, as the PEs' do, the daemon takes one. The others fail with status 1, or succeed
+ * with no answer. An idle server's list is empty too, so then the whole search is repeated. */
 static const char script[] =
     "exec </dev/null >/dev/null 2>&1\n"
     "ask() {\n"
     "    until answer=$(echo \"$@\" | nvidia-cuda-mps-control); do [ $? = 1 ] || exit 1; done\n"
+    "    [ \"$answer\" ] || answered=false\n"
     "}\n"
-    "ask get_server_list\n"
-    "for server in $answer; do\n"
-    "    read -r name <\"/proc/$server/comm\" && [ \"$name\" = nvidia-cuda-mps ] || continue\n"
-    "    ask get_client_list $server\n"
-    "    for client in $answer; do\n"
-    "        [ $client = $PPID ] || continue\n"
-    "        ask terminate_client $server $client\n"
-    "        [ \"$answer\" = 0 ] && exit 0\n"
+    "answered=false\n"
+    "until $answered; do\n"
+    "    answered=true\n"
+    "    ask get_server_list\n"
+    "    for server in $answer; do\n"
+    "        read -r name <\"/proc/$server/comm\" && [ \"$name\" = nvidia-cuda-mps ] || continue\n"
+    "        ask get_client_list $server\n"
+    "        for client in $answer; do\n"
+    "            [ $client = $PPID ] || continue\n"
+    "            ask terminate_client $server $client\n"
+    "            [ \"$answer\" = 0 ] && exit 0\n"
+    "        done\n"
     "    done\n"
     "done\n"
     "exit 1\n";

@@ -1,8 +1,8 @@
-// A failed operation never looks complete. PE 1 makes the job fail while PE 0 waits for it on the
-// GPU. Neither PE 0's call may return, nor its stream go on. The program launches the job itself,
-// and afterwards reads a record that the PEs share with it.
+// A failed operation never looks complete. PE 1 makes the job fail while the others wait for it on
+// the GPU. None of their calls may return, nor their streams go on. The program launches the job
+// itself, and afterwards reads a record that the PEs share with it.
 //
-// The arguments are the cause, how PE 0 waits, and how the PEs share the GPU: plain, mps, or
+// The arguments are the cause, how the others wait, and how the PEs share the GPU: plain, mps, or
 // hidden_mps, where the PEs cannot reach the control daemon. That has two seconds to stop a PE's
 // kernels.
 //
@@ -53,7 +53,7 @@ void fail_job(const string &cause, long *cell, cudaStream_t stream, const Record
         EXPECT(ms < 300 * 1000);
         usleep(1000);
     }
-    usleep(500000); // PE 0 should block meanwhile, but the checks hold either way
+    usleep(500000); // the others should block meanwhile, but the checks hold either way
     if (cause == "death") raise(SIGKILL);
     if (cause == "exit") shmem_global_exit(EXIT_STATUS);
     if (cause == "fault") launch(put_to_nobody, 1, 1, stream, cell);
@@ -102,10 +102,10 @@ int run_pe(const string &cause, const string &how, const string &sharing, const 
     launch(set, 1, 1, stream, &record->stream_ran_on, 0); // a first launch may block
     EXPECT_EQ(shmem_long_sum_reduce(SHMEM_TEAM_WORLD, cell, cell + 1, 1), 0);
     finish_all(stream);
-    if (shmem_my_pe() == 0)
-        wait_until_aborted(how, cell, stream, record);
-    else
+    if (shmem_my_pe() == 1)
         fail_job(cause, cell, stream, record);
+    else
+        wait_until_aborted(how, cell, stream, record);
     sleep(5);
     return 99;
 }
@@ -120,7 +120,9 @@ int run_job(char **argv, int record_file) {
         prctl(PR_SET_NAME, "nvidia-cuda-mps");
     }
     const string record = "/proc/" + self + "/fd/" + std::to_string(record_file);
-    std::vector<const char *> words = {getenv("OSHRUN"), "-n", "2"};
+    // The real daemon drops commands that come at once.
+    const char *pes = !EMULATED && sharing == "mps" ? "8" : "2";
+    std::vector<const char *> words = {getenv("OSHRUN"), "-n", pes};
     if (!EMULATED && sharing != "plain") words.push_back("--mps");
     words.insert(words.end(), {argv[0], argv[1], argv[2], argv[3], record.c_str(), nullptr});
     pid_t job;
