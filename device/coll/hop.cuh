@@ -88,15 +88,6 @@ template <class Group> FARSHMEM_INLINE void begin_hop(const Task &task) {
     });
 }
 
-// This and the next take the members in nodes of `local`.
-FARSHMEM_INLINE Line line_across(const Member &me, int local) {
-    return {me.rank() % local, local, me.size() / local, me.rank() / local};
-}
-
-FARSHMEM_INLINE Line line_in_node(const Member &me, int local) {
-    return {me.rank() - me.rank() % local, 1, local, me.rank() % local};
-}
-
 // Afterwards each sender's slot holds what it has sent. A whole array enters a node once, at the
 // member that has its sender's place there, which passes on `slot_bytes` of each slot.
 template <class Group>

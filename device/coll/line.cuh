@@ -34,6 +34,15 @@ struct Line {
     __device__ int after_own(int turn) const { return after(own, turn, size); }
 };
 
+// This and the next take the members in nodes of `local`.
+FARSHMEM_INLINE Line line_across(const Member &me, int local) {
+    return {me.rank() % local, local, me.size() / local, me.rank() / local};
+}
+
+FARSHMEM_INLINE Line line_in_node(const Member &me, int local) {
+    return {me.rank() - me.rank() % local, 1, local, me.rank() % local};
+}
+
 struct Put {
     char *to;
     const char *from;

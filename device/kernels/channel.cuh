@@ -94,20 +94,13 @@ struct Channel {
 FARSHMEM_INLINE Channel make_channel(const Task &task, const farshmem_staging &staging,
                                      unsigned index) {
     const int local_size = int(staging.local_size), nodes = task.size() / local_size;
-    const int place = task.rank() % local_size;
     char *space = task.scratch.data + staging.header_bytes + index * staging.channel_bytes;
     uint64_t *words = reinterpret_cast<uint64_t *>(task.scratch.data) +
                       index * farshmem_channel_words(task.kind, task.size());
-    const Route local = {{task.rank() - place, 1, local_size, place},
-                         space,
-                         local_size > 1 ? nodes * staging.piece_bytes : 0,
-                         nodes,
-                         0};
-    const Route across = {{place, local_size, nodes, task.rank() / local_size},
-                          local.end(),
-                          staging.growth * staging.piece_bytes,
-                          1,
-                          0};
+    const Route local = {line_in_node(task, local_size), space,
+                         local_size > 1 ? nodes * staging.piece_bytes : 0, nodes, 0};
+    const Route across = {line_across(task, local_size), local.end(),
+                          staging.growth * staging.piece_bytes, 1, 0};
     // The root's node has all the data, so it sends each byte just once if it passes none on.
     const bool has_idle_node = task.kind == FARSHMEM_BROADCAST && is_tree(task);
     return {task,

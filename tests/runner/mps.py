@@ -42,7 +42,9 @@ class Daemons:
         return folder
 
     def give_back(self, folder: str, has_failed: bool) -> None:
-        if has_failed and folder in self.running:
+        if self.given:
+            return
+        if has_failed:
             self.running.remove(folder)
             stop(folder)
         else:
