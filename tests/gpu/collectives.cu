@@ -119,8 +119,7 @@ static void threads(cudaStream_t stream) {
     });
 }
 
-// Broadcasts that a tree relays, from every root. A root may run ahead into the next
-// call.
+// Broadcasts that a tree relays, from every root. A root may run ahead into the next call.
 static void relays(cudaStream_t stream) {
     Bench bench(256 * KIB);
     for (int root = 0; root < shmem_n_pes(); root++) {
