@@ -25,7 +25,7 @@
 
 #include "support/gpu.cuh"
 #include "support/polling_barrier.h"
-#include "support/warnings.h"
+#include "support/stop_process.h"
 
 namespace {
 

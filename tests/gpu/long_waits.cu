@@ -7,6 +7,7 @@
 
 #include "support/gpu.cuh"
 #include "support/polling_barrier.h"
+#include "support/stop_process.h"
 #include "support/warnings.h"
 
 #define IN_THREAD ", in block \\([0-9,]+\\), thread \\([0-9,]+\\)$"

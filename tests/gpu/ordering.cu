@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "support/gpu.cuh"
+#include "support/stop_process.h"
 
 namespace {
 
@@ -190,7 +191,7 @@ template <class Send> void while_pe_1_is_stopped(cudaStream_t stream, Send send)
     rounds++;
     if (shmem_my_pe() == 0) {
         shmem_int_wait_until(&ready, SHMEM_CMP_EQ, 2 * rounds);
-        EXPECT_EQ(kill(stalled, SIGSTOP), 0);
+        stop_process(stalled);
         send(flag);
     } else {
         shmem_int_atomic_inc(&ready, 0);

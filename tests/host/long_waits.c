@@ -5,6 +5,7 @@
 // test: pes=2 args=init paths=mapped env=FARSHMEM_WARN_AFTER=0.1
 #include "support/expect.h"
 #include "support/polling_barrier.h"
+#include "support/stop_process.h"
 #include "support/warnings.h"
 
 enum { LATE_PE = 1 };

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <regex.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "support/expect.h"
@@ -49,13 +48,4 @@ static inline void await_warning(int pe, const char *pattern) {
     }
     printf("PE %d did not print: %s\n", pe, pattern);
     EXPECT(match_warnings(pe, pattern, stdout));
-}
-
-/* Returns once every thread of it has stopped. */
-static inline void stop_process(int process) {
-    char command[128];
-    snprintf(command, sizeof command, "while grep -qsv ') T ' /proc/%d/task/*/stat; do :; done",
-             process);
-    kill(process, SIGSTOP);
-    EXPECT_EQ(system(command), 0);
 }
