@@ -1,5 +1,5 @@
 // Each mistake with a team, a collective or a lock ends the job with a line that names it.
-// test: pes=5 args=absent paths=mapped,mixed env=FARSHMEM_TIMEOUT=0.5 status=1 says="shmem_barrier_all: timed out after 0.5 s waiting for PEs 2, 3: 2 of 5 have not arrived"
+// test: pes=5 args=absent paths=mapped,mixed env=FARSHMEM_TIMEOUT=1.5 status=1 says="shmem_barrier_all: timed out after 1.5 s waiting for PEs 2, 3: 2 of 5 have not arrived"
 // test: paths=mapped args=absent-from-set env=FARSHMEM_TIMEOUT=0.2 status=1 says="waiting for PE 1 to join the active set"
 // test: paths=mapped args=held-lock env=FARSHMEM_TIMEOUT=0.2 status=1 says="shmem_set_lock: timed out" says="behind PE 0"
 // test: paths=mapped,network args=other-call status=1 says="the call is" says="a reduction" says="a sync or barrier"

@@ -137,7 +137,7 @@ signal_while_stalled() {
 }
 
 failure_while_stalled() {
-    start_stalled_job '[ $PMIX_RANK = 1 ] || exec sleep 100; exit 5'
+    start_stalled_job '[ $PMIX_RANK = 1 ] || exec sleep 100; until [ -s pid.0 ]; do sleep 0.05; done; exit 5'
     eventually 10 nothing_is_left
     sleep 1.5 # Longer than a reader is given after a signal.
     read_stalled_job
